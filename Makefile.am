@@ -1,0 +1,34 @@
+# One non-recursive Makefile. Each folder adds to these lists in its own
+# Makemodule.am.
+
+ACLOCAL_AMFLAGS = -I build-aux/m4
+
+AM_CPPFLAGS = -include config.h -I$(top_srcdir)/lib -I$(top_srcdir)/lib/xarray \
+	-I$(top_srcdir)/src $(URCU_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS) $(SANITIZER_CFLAGS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+include_HEADERS =
+pkgconfig_DATA =
+dist_man_MANS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = COPYING
+
+include lib/xarray/Makemodule.am
+include lib/pagecache/Makemodule.am
+include src/common/Makemodule.am
+include src/daemon/Makemodule.am
+include src/ctl/Makemodule.am
+include tests/Makemodule.am
+include tests/xarray/Makemodule.am
+include tests/pagecache/Makemodule.am
+include bench/Makemodule.am
+include bench/xarray/Makemodule.am
+include man/Makemodule.am

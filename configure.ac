@@ -1,0 +1,63 @@
+AC_PREREQ([2.69])
+AC_INIT([pagefs], [0.1.0])
+AC_CONFIG_SRCDIR([lib/pagecache/Makemodule.am])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_CHECK_SIZEOF([long])
+AS_IF([test "$ac_cv_sizeof_long" != 8],
+	[AC_MSG_ERROR([pagefs needs a 64-bit machine])])
+
+PKG_CHECK_MODULES([URCU], [liburcu-memb >= 0.13 liburcu-cds], [],
+	[AC_MSG_ERROR([liburcu 0.13 or later is missing (Debian: liburcu-dev)])])
+PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.14], [],
+	[AC_MSG_ERROR([libfuse 3.14 or later is missing (Debian: libfuse3-dev)])])
+
+AC_ARG_WITH([seccomp],
+	[AS_HELP_STRING([--without-seccomp], [build without 'pagefsctl run'])],
+	[], [with_seccomp=auto])
+have_seccomp=no
+AS_IF([test "$with_seccomp" != no],
+	[PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5],
+		[have_seccomp=yes
+		 AC_DEFINE([HAVE_SECCOMP], [1], [Define if libseccomp is there.])],
+		[AS_IF([test "$with_seccomp" = yes],
+			[AC_MSG_ERROR([libseccomp 2.5 or later is missing (Debian: libseccomp-dev)])])])])
+AM_CONDITIONAL([HAVE_SECCOMP], [test "$have_seccomp" = yes])
+
+PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+WARN_CFLAGS="-Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow"
+AC_ARG_ENABLE([werror],
+	[AS_HELP_STRING([--enable-werror], [make warnings fatal, as CI does])])
+AS_IF([test "$enable_werror" = yes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
+AC_SUBST([WARN_CFLAGS])
+
+AC_ARG_ENABLE([sanitizer],
+	[AS_HELP_STRING([--enable-sanitizer=address|thread],
+		[build under ASan with UBSan, or under TSan])],
+	[], [enable_sanitizer=no])
+AS_CASE([$enable_sanitizer],
+	[address], [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
+	[thread], [SANITIZER_CFLAGS="-fsanitize=thread"],
+	[no], [],
+	[AC_MSG_ERROR([--enable-sanitizer takes address or thread])])
+AC_SUBST([SANITIZER_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_NOTICE([pagefsctl run (libseccomp): $have_seccomp])
+AC_MSG_NOTICE([unit tests (Check): $have_check])
