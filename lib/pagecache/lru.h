@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The inactive and active lists, and the policy that moves folios between them.
+ *
+ * This is all that the rest of the cache knows of eviction order. It knows
+ * nothing of trees, dirtiness or references. The caller holds the LRU lock for
+ * everything but lru_touch().
+ */
+#ifndef PC_LRU_H
+#define PC_LRU_H
+
+#include "folio.h"
+
+struct lru_list {
+	struct cds_list_head folios; /* newest first */
+	unsigned long pages;
+};
+
+struct lru {
+	const struct lru_policy *policy;
+	unsigned long capacity; /* the budget, in pages */
+	struct lru_list inactive, active;
+};
+
+/* What a shadow remembers. It fits a value entry, and is never 0. */
+typedef unsigned long lru_shadow_t;
+
+void lru_init(struct lru *lru, enum pc_policy policy, unsigned long capacity);
+void lru_resize(struct lru *lru, unsigned long capacity);
+
+/*
+ * Lists a new folio, and sets up the policy's fields in it. Bringing it in is
+ * its first use. `shadow` is what was in its place, or 0. Returns whether that
+ * made it a refault that was activated.
+ */
+bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow);
+/* Notes one further use. Takes no lock, and writes to the folio alone. */
+void lru_touch(struct lru *lru, struct pc_folio *folio);
+/* Takes a folio off its list and leaves it in PLACE_NONE. */
+void lru_remove(struct lru *lru, struct pc_folio *folio);
+/* Lists `tail`, split off the listed `head`, beside it with the same history.
+ */
+void lru_add_tail(struct lru *lru, struct pc_folio *head,
+		  struct pc_folio *tail);
+
+/*
+ * Ages the lists as far as needed, and removes the folio to evict next. NULL
+ * only if both lists are empty.
+ */
+struct pc_folio *lru_pick(struct lru *lru);
+/* Whether a picked folio has been used since. */
+bool lru_used_since_pick(struct pc_folio *folio);
+/* Lists again a folio that was picked or removed, and is staying after all. */
+void lru_putback(struct lru *lru, struct pc_folio *folio);
+/* Records the eviction of a picked folio, and returns its shadow. */
+lru_shadow_t lru_evict(struct lru *lru, struct pc_folio *folio);
+
+/*
+ * Fills in active_pages, inactive_pages, refault_distances and more_hits_*.
+ * The other fields are filled in already.
+ */
+void lru_stats(struct lru *lru, struct pc_stats *stats);
+
+#endif
