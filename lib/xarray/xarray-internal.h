@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Aids for tests. They are in libxarray-internal only, and not installed. */
+#ifndef XARRAY_INTERNAL_H
+#define XARRAY_INTERNAL_H
+
+#include "xarray.h"
+
+/*
+ * Lets @n node allocations pass and fails the next, once: with 0 the very next
+ * one fails. A negative @n turns this off. Returns what was left of the
+ * previous count, which is negative if its failure has happened.
+ */
+long xa_pool_fail_after(struct xa_pool *pool, long n);
+
+/* Names a broken invariant, or returns NULL. The caller holds xa_lock(). */
+const char *xa_check(const struct xarray *xa);
+
+#endif
