@@ -27,6 +27,7 @@ include src/common/Makemodule.am
 include src/daemon/Makemodule.am
 include src/ctl/Makemodule.am
 include tests/Makemodule.am
+include tests/mount/Makemodule.am
 include tests/xarray/Makemodule.am
 include tests/pagecache/Makemodule.am
 include bench/Makemodule.am

@@ -1,0 +1,273 @@
+# SPDX-License-Identifier: MIT
+# What a mount test may use.
+#
+# A suite is a file in suites/, and a test one of its functions named test_*.
+# A test runs under "set -eu -o pipefail", in a new directory $T that holds the
+# empty directories $SRC, $MNT and $SWAP. $BUILD, first in PATH, has the
+# programs; $TOP is the source tree; $SANITIZER is "address", "thread" or empty.
+#
+# A test need not clean up: its processes are killed and all that is mounted
+# under $T is unmounted. It also fails if a sanitizer reports anything, or if a
+# daemon ends badly. Mind that "set -e" ignores "! command" and "a && b".
+# shellcheck shell=bash
+
+TOP=$(realpath "${BASH_SOURCE[0]%/*}/../..")
+PATH=$BUILD:$BUILD/tests/mount:$PATH:/usr/sbin:/sbin
+export TOP PATH LC_ALL=C KiB=1024 MiB=$((1 << 20)) GiB=$((1 << 30))
+umask 022
+
+# Declarations, for the top level of a suite.
+
+declare -A TIME_LIMIT PLAIN_ONLY
+
+# time_limit TEST SECONDS: in place of 60. Sanitizers get twice as long.
+time_limit() {
+	# shellcheck disable=SC2034 # supervise reads it
+	TIME_LIMIT[$1]=$2
+}
+
+# plain_only TEST...: leaves tests out of sanitizer builds.
+plain_only() {
+	local name
+
+	for name; do
+		# shellcheck disable=SC2034 # supervise reads it
+		PLAIN_ONLY[$name]=1
+	done
+}
+
+# for_each FUNCTION WORD...: makes tests FUNCTION_WORD that run FUNCTION WORD.
+for_each() {
+	local word
+
+	for word in "${@:2}"; do
+		eval "test_$1_$word() { $1 $word; }"
+	done
+}
+
+# Verdicts.
+
+caller_in_suite() {
+	local i
+
+	for i in "${!BASH_SOURCE[@]}"; do
+		if [[ ${BASH_SOURCE[i]} == */suites/* ]]; then
+			echo "${BASH_SOURCE[i]##*/}:${BASH_LINENO[i - 1]}"
+			return
+		fi
+	done
+}
+
+fail() {
+	echo "$(caller_in_suite): $*" >&2
+	exit 1
+}
+
+skip() {
+	echo "$*"
+	exit 77
+}
+
+need_commands() {
+	local name
+
+	for name; do
+		command -v "$name" >/dev/null || skip "needs $name"
+	done
+}
+
+# Root, in a mount namespace that the test may rearrange.
+need_root() {
+	[[ $EUID == 0 && ${PRIVATE_MOUNTS-} ]] || skip "needs root and a mount namespace"
+}
+
+# scaled FULL LIGHT: prints LIGHT under a sanitizer, else FULL.
+scaled() {
+	if [[ $SANITIZER ]]; then echo "$2"; else echo "$1"; fi
+}
+
+# assert_eq ACTUAL EXPECTED [WHAT], and the like.
+assert_eq() {
+	[[ $1 == "$2" ]] || fail "${3:-value} is '$1', not '$2'"
+}
+
+assert_le() {
+	[[ $1 && $1 -le $2 ]] || fail "${3:-value} is '$1', not at most $2"
+}
+
+assert_ge() {
+	[[ $1 && $1 -ge $2 ]] || fail "${3:-value} is '$1', not at least $2"
+}
+
+# assert_match TEXT REGEX
+assert_match() {
+	[[ $1 =~ $2 ]] || fail "'$1' does not match '$2'"
+}
+
+# assert_fails REGEX COMMAND...: it fails, and its stderr matches.
+# Leaves the status in $STATUS and the message in $STDERR.
+assert_fails() {
+	STATUS=0
+	STDERR=$(trap - ERR && "${@:2}" 2>&1 >/dev/null) || STATUS=$?
+	((STATUS != 0)) || fail "succeeded: ${*:2}"
+	assert_match "$STDERR" "$1"
+}
+
+# assert_refuses REGEX COMMAND...: the same, in exactly one line.
+assert_refuses() {
+	assert_fails "$@"
+	[[ $STDERR != *$'\n'* ]] || fail "more than one line: $STDERR"
+}
+
+# poll SECONDS COMMAND...: succeeds as soon as COMMAND does.
+poll() {
+	local end=$((SECONDS + $1)) tries=0
+
+	until "${@:2}"; do
+		((SECONDS <= end)) || return 1
+		if ((++tries < 20)); then sleep 0.01; else sleep 0.1; fi
+	done
+}
+
+# wait_for COMMAND...: fails the test unless COMMAND comes to succeed.
+wait_for() {
+	poll 30 "$@" || fail "never came true: $*"
+}
+
+# wait_all: waits for the test's background jobs, and fails if one did.
+# Start them with "spawn COMMAND...".
+spawned=()
+
+spawn() {
+	"$@" &
+	spawned+=($!)
+}
+
+wait_all() {
+	local pid
+
+	for pid in "${spawned[@]}"; do
+		wait "$pid" || fail "a background job ended with status $?"
+	done
+	spawned=()
+}
+
+# Mounts. MOUNTPOINT defaults to $MNT.
+
+declare -A daemon_of
+
+# A command to start pagefs through, such as (prlimit --nofile=1024).
+DAEMON_PREFIX=()
+
+mount_count() {
+	awk -v target="${1// /\\\\040}" '$2 == target { n++ } END { print n + 0 }' \
+		/proc/self/mounts
+}
+
+is_mounted() {
+	(($(mount_count "${1:-$MNT}") > 0))
+}
+
+daemon_is_up() {
+	[[ -s $1/status ]] && fail "the daemon ended with status $(<"$1/status")"
+	[[ -s $1/pid ]] && (($(mount_count "$2") > $3))
+}
+
+# start_daemon MOUNTPOINT COMMAND...: runs a FUSE daemon that stays in the
+# foreground, and waits for its mount. Sets $PID, and $LOG to its output.
+start_daemon() {
+	local record before
+
+	record=$(mktemp -d "$STATE/daemon.XXXXXX")
+	before=$(mount_count "$1")
+	daemon_of[$1]=$record LOG=$record/log
+	# shellcheck disable=SC2016 # the inner shell expands these
+	setsid --fork bash -c 'env --default-signal "$@" & echo $! >"$0/pid"
+		wait $!; echo $? >"$0/status"' "$record" "${@:2}" >"$LOG" 2>&1
+	wait_for daemon_is_up "$record" "$1" "$before"
+	# shellcheck disable=SC2034 # for the test
+	PID=$(<"$record/pid")
+}
+
+# mount_at SOURCE MOUNTPOINT [OPTIONS]: the cache is 64M unless OPTIONS say.
+mount_at() {
+	local options=${3-}
+
+	[[ $options == *cache_size=* ]] || options=cache_size=64M${options:+,$options}
+	start_daemon "$2" "${DAEMON_PREFIX[@]}" pagefs -f -o "$options" "$1" "$2"
+}
+
+# mount_fs [OPTIONS]: $SRC on $MNT.
+mount_fs() {
+	mount_at "$SRC" "$MNT" "${1-}"
+}
+
+# mount_scratch [OPTIONS]: scratch space on $MNT, which swaps to $SWAP.
+mount_scratch() {
+	local options=${1-}
+
+	[[ $options =~ noswap|swap_dir= ]] || options=swap_dir=$SWAP${options:+,$options}
+	mount_at none "$MNT" "$options"
+}
+
+# daemon_status [MOUNTPOINT]: waits for the daemon to end and prints its
+# status, which is then the test's to judge.
+daemon_status() {
+	local record=${daemon_of[${1:-$MNT}]}
+
+	wait_for test -s "$record/status"
+	touch "$record/collected"
+	cat "$record/status"
+}
+
+# detach [MOUNTPOINT]: unmounts lazily, also when the daemon is dead.
+detach() {
+	if ((EUID == 0)); then
+		umount --lazy --no-canonicalize "${1:-$MNT}"
+	else
+		fusermount3 -uz "${1:-$MNT}"
+	fi
+}
+
+# unmount [MOUNTPOINT]: unmounts, and waits for the daemon to end well.
+unmount() {
+	if ((EUID == 0)); then umount "${1:-$MNT}"; else fusermount3 -u "${1:-$MNT}"; fi
+	assert_eq "$(daemon_status "${1:-$MNT}")" 0 "the daemon's status"
+}
+
+# Counters and files.
+
+# counter NAME [PATH]
+counter() {
+	pagefsctl stat "${2:-$MNT}" |
+		awk -v name="$1" '$1 == name { print $2; found = 1 } END { exit !found }'
+}
+
+# counter_is NAME VALUE [PATH], for wait_for.
+counter_is() {
+	[[ $(counter "$1" "${3-}") == "$2" ]]
+}
+
+# assert_counter NAME VALUE [PATH]
+assert_counter() {
+	assert_eq "$(counter "$1" "${3-}")" "$2" "$1"
+}
+
+# random_file PATH SIZE
+random_file() {
+	head -c "$2" /dev/urandom >"$1"
+}
+
+# read_file PATH...: reads all of it, in 1 MiB requests.
+read_file() {
+	local path
+
+	for path; do
+		dd if="$path" of=/dev/null bs=1M status=none
+	done
+}
+
+# as_user UID COMMAND...: with that number as its only group too.
+as_user() {
+	setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"
+}
