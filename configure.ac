@@ -23,6 +23,7 @@ PKG_CHECK_MODULES([URCU], [liburcu-memb >= 0.13 liburcu-cds], [],
 	[AC_MSG_ERROR([liburcu 0.13 or later is missing (Debian: liburcu-dev)])])
 PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.14], [],
 	[AC_MSG_ERROR([libfuse 3.14 or later is missing (Debian: libfuse3-dev)])])
+AC_DEFINE([FUSE_USE_VERSION], [312], [The libfuse API that we are written to.])
 
 AC_ARG_WITH([seccomp],
 	[AS_HELP_STRING([--without-seccomp], [build without 'pagefsctl run'])],

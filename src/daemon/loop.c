@@ -1,0 +1,463 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The request loop.
+ *
+ * Waking a thread costs more than serving most requests, and the kernel wakes
+ * one for every request if any sleeps in its queue. So a worker is in one of
+ * four roles, and only the first is ever in that queue:
+ *
+ *   listener  At most one. Polls for a moment, then sleeps until a request.
+ *   busy      Serves the request that it received, then listens again unless
+ *             another worker does by now. One caller thus keeps one worker.
+ *   standby   At most one. Looks at intervals whether nobody listens while
+ *             requests wait, and if so listens. Has no timer while the listener
+ *             sleeps.
+ *   spare     Sleeps until it is needed as the standby or the listener.
+ */
+#include "daemon/loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/queue.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NSEC_PER_SEC 1000000000L
+/* Long enough for a caller to wake and make its next call. */
+#define POLL_NS 100000
+/* The most that a request waits behind one that blocks without warning. */
+#define STANDBY_NS 500000
+/* Copying this much takes several times as long as waking a worker. */
+#define LONG_TRANSFER (128U << 10)
+/* With the workers' buffers, this fits the fixed part of the memory bound. */
+#define POSTPONED_MAX (12UL << 20)
+
+struct postponed {
+	STAILQ_ENTRY(postponed) link;
+	size_t size;
+	char request[];
+};
+
+static struct {
+	/* Fixed while it runs. */
+	struct fuse_session *session;
+	int stop_fd;
+	unsigned int max_threads, max_waiters;
+	long poll_ns;
+	sem_t finished;
+
+	atomic_bool listening; /* held by the listener */
+	atomic_bool asleep; /* the listener is, so the standby may be too */
+	atomic_bool stopping, signalled;
+	atomic_ulong received;
+	atomic_int error;
+	uint32_t last_caller; /* the listener's */
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t standby_wake, spare_wake;
+	pthread_t *threads;
+	unsigned int nr_threads, nr_spare, nr_waiters;
+	bool has_standby, listener_wanted;
+	STAILQ_HEAD(, postponed) postponed;
+	size_t postponed_bytes;
+} loop = {
+	.lock = PTHREAD_MUTEX_INITIALIZER,
+	.standby_wake = PTHREAD_COND_INITIALIZER,
+	.spare_wake = PTHREAD_COND_INITIALIZER,
+	.postponed = STAILQ_HEAD_INITIALIZER(loop.postponed),
+};
+
+static _Thread_local const struct fuse_in_header *current;
+static _Thread_local bool is_waiter; /* counted in nr_waiters */
+
+static void *worker(void *unused);
+
+static long now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+static bool stopping(void)
+{
+	return atomic_load_explicit(&loop.stopping, memory_order_relaxed);
+}
+
+static bool has_listener(void)
+{
+	return atomic_load_explicit(&loop.listening, memory_order_relaxed);
+}
+
+/* Pairs with the release in receive(). */
+static bool try_listen(void)
+{
+	return !atomic_exchange_explicit(&loop.listening, true,
+					 memory_order_acquire);
+}
+
+static int spawn_locked(void)
+{
+	sigset_t all, old;
+	int err;
+
+	if (loop.nr_threads == loop.max_threads || stopping())
+		return -EAGAIN;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	err = -pthread_create(&loop.threads[loop.nr_threads], NULL, worker,
+			      NULL);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (!err)
+		loop.nr_threads++;
+	return err;
+}
+
+/* Gets one more worker to look for a role. False if there is none to get. */
+static bool recruit_locked(void)
+{
+	if (!loop.nr_spare)
+		return !spawn_locked();
+	pthread_cond_signal(&loop.spare_wake);
+	return true;
+}
+
+static bool answer_call_locked(void)
+{
+	bool wanted = loop.listener_wanted;
+
+	loop.listener_wanted = false;
+	return wanted && try_listen();
+}
+
+static bool requests_wait(void)
+{
+	struct pollfd device = { fuse_session_fd(loop.session), POLLIN, 0 };
+
+	return poll(&device, 1, 0) > 0;
+}
+
+/* Sleeps for one interval. True if a listener is missed at the end of it. */
+static bool watch_locked(void)
+{
+	unsigned long before =
+		atomic_load_explicit(&loop.received, memory_order_relaxed);
+	long until = now_ns() + STANDBY_NS;
+	struct timespec deadline = { until / NSEC_PER_SEC,
+				     until % NSEC_PER_SEC };
+
+	if (atomic_load_explicit(&loop.asleep, memory_order_relaxed)) {
+		pthread_cond_wait(&loop.standby_wake, &loop.lock);
+		return false;
+	}
+	pthread_cond_timedwait(&loop.standby_wake, &loop.lock, &deadline);
+	if (has_listener())
+		return false;
+	return atomic_load_explicit(&loop.received, memory_order_relaxed) ==
+		       before ||
+	       requests_wait();
+}
+
+static void stand_by_locked(void)
+{
+	loop.has_standby = true;
+	while (!stopping() && !answer_call_locked())
+		if (watch_locked() && try_listen())
+			break;
+	loop.has_standby = false;
+}
+
+/* Returns as the listener, or when the loop stops. */
+static void rest(void)
+{
+	pthread_mutex_lock(&loop.lock);
+	while (!stopping() && !answer_call_locked()) {
+		if (!loop.has_standby) {
+			stand_by_locked();
+			break;
+		}
+		loop.nr_spare++;
+		pthread_cond_wait(&loop.spare_wake, &loop.lock);
+		loop.nr_spare--;
+	}
+	if (!loop.has_standby)
+		recruit_locked();
+	pthread_mutex_unlock(&loop.lock);
+}
+
+void loop_hand_over(void)
+{
+	if (has_listener())
+		return;
+	pthread_mutex_lock(&loop.lock);
+	loop.listener_wanted = true;
+	if (loop.nr_spare)
+		pthread_cond_signal(&loop.spare_wake);
+	else
+		pthread_cond_signal(&loop.standby_wake);
+	pthread_mutex_unlock(&loop.lock);
+}
+
+static void sleep_until_request(void)
+{
+	struct pollfd fds[] = {
+		{ fuse_session_fd(loop.session), POLLIN, 0 },
+		{ loop.stop_fd, POLLIN, 0 },
+	};
+
+	atomic_store_explicit(&loop.asleep, true, memory_order_relaxed);
+	poll(fds, 2, -1);
+	pthread_mutex_lock(&loop.lock);
+	atomic_store_explicit(&loop.asleep, false, memory_order_relaxed);
+	pthread_mutex_unlock(&loop.lock);
+	pthread_cond_signal(&loop.standby_wake);
+}
+
+/* Returns a request's size, 0 at the end of the session, or an error. */
+static int await_request(struct fuse_buf *buf)
+{
+	long sleep_at = 0;
+
+	while (!stopping()) {
+		int size = fuse_session_receive_buf(loop.session, buf);
+
+		if (size != -EAGAIN && size != -EINTR)
+			return size;
+		if (!sleep_at)
+			sleep_at = now_ns() + loop.poll_ns;
+		if (now_ns() >= sleep_at)
+			sleep_until_request();
+	}
+	return 0;
+}
+
+static bool is_long_transfer(const struct fuse_in_header *in)
+{
+	const struct fuse_read_in *args = (const void *)(in + 1);
+
+	if (in->opcode == FUSE_READ)
+		return args->size >= LONG_TRANSFER;
+	return in->len >= LONG_TRANSFER;
+}
+
+/* Listens for one request. False when there will be no more. */
+static bool receive(struct fuse_buf *buf)
+{
+	int size = await_request(buf);
+	const struct fuse_in_header *in = buf->mem;
+	bool callers_alternate;
+
+	if (size <= 0) {
+		if (size)
+			atomic_store_explicit(&loop.error, size,
+					      memory_order_relaxed);
+		sem_post(&loop.finished);
+		return false;
+	}
+	callers_alternate = in->pid != loop.last_caller;
+	loop.last_caller = in->pid;
+	atomic_fetch_add_explicit(&loop.received, 1, memory_order_relaxed);
+	atomic_store_explicit(&loop.listening, false, memory_order_release);
+	if (callers_alternate && is_long_transfer(in))
+		loop_hand_over();
+	return true;
+}
+
+static void dispatch(const struct fuse_buf *buf)
+{
+	current = buf->mem;
+	fuse_session_process_buf(loop.session, buf);
+	current = NULL;
+}
+
+const void *loop_request_args(void)
+{
+	return current + 1;
+}
+
+static bool postpone_locked(void)
+{
+	struct postponed *later;
+
+	if (loop.postponed_bytes + current->len > POSTPONED_MAX)
+		return false;
+	later = malloc(sizeof(*later) + current->len);
+	if (!later)
+		return false;
+	later->size = current->len;
+	memcpy(later->request, current, later->size);
+	loop.postponed_bytes += later->size;
+	STAILQ_INSERT_TAIL(&loop.postponed, later, link);
+	return true;
+}
+
+bool loop_may_wait(fuse_req_t req)
+{
+	if (is_waiter)
+		return true;
+	pthread_mutex_lock(&loop.lock);
+	/* With no room to put it aside, waiting is better than failing. */
+	is_waiter = loop.nr_waiters < loop.max_waiters || !postpone_locked();
+	loop.nr_waiters += is_waiter;
+	pthread_mutex_unlock(&loop.lock);
+	if (!is_waiter)
+		fuse_reply_none(req);
+	return is_waiter;
+}
+
+/* Takes the oldest postponed request, or else gives up the right to wait. */
+static struct postponed *next_postponed(void)
+{
+	struct postponed *next = NULL;
+
+	pthread_mutex_lock(&loop.lock);
+	if (loop.nr_waiters <= loop.max_waiters)
+		next = STAILQ_FIRST(&loop.postponed);
+	if (next) {
+		STAILQ_REMOVE_HEAD(&loop.postponed, link);
+		loop.postponed_bytes -= next->size;
+	} else {
+		loop.nr_waiters--;
+		is_waiter = false;
+	}
+	pthread_mutex_unlock(&loop.lock);
+	return next;
+}
+
+static void *worker(void *unused)
+{
+	struct fuse_buf buf = { 0 };
+	struct postponed *next;
+
+	pthread_setname_np(pthread_self(), "fuse-worker");
+	for (rest(); !stopping() && receive(&buf);) {
+		dispatch(&buf);
+		while (is_waiter && (next = next_postponed())) {
+			dispatch(&(struct fuse_buf){ .mem = next->request,
+						     .size = next->size });
+			free(next);
+		}
+		if (!try_listen())
+			rest();
+	}
+	free(buf.mem);
+	return unused;
+}
+
+static void on_signal(int number)
+{
+	(void)number;
+	atomic_store_explicit(&loop.signalled, true, memory_order_relaxed);
+	sem_post(&loop.finished);
+}
+
+static void catch_signals(void)
+{
+	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
+	struct sigaction action = { .sa_handler = on_signal,
+				    .sa_flags = SA_RESTART };
+
+	for (size_t i = 0; i < sizeof(numbers) / sizeof(numbers[0]); i++) {
+		struct sigaction old;
+
+		/* nohup means it. */
+		sigaction(numbers[i], NULL, &old);
+		if (numbers[i] != SIGHUP || old.sa_handler != SIG_IGN)
+			sigaction(numbers[i], &action, NULL);
+	}
+	signal(SIGPIPE, SIG_IGN);
+}
+
+/* On one CPU, polling would only keep the caller from running. */
+static long poll_time(void)
+{
+	cpu_set_t cpus;
+
+	if (!sched_getaffinity(0, sizeof(cpus), &cpus) && CPU_COUNT(&cpus) == 1)
+		return 0;
+	return POLL_NS;
+}
+
+static void init_standby_clock(void)
+{
+	pthread_condattr_t attr;
+
+	pthread_condattr_init(&attr);
+	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
+	pthread_cond_init(&loop.standby_wake, &attr);
+	pthread_condattr_destroy(&attr);
+}
+
+int loop_start(struct fuse_session *session, unsigned int max_threads)
+{
+	int fd = fuse_session_fd(session);
+	int err = -ENOMEM;
+
+	loop.session = session;
+	loop.max_threads = max_threads;
+	loop.max_waiters = max_threads > 1 ? max_threads - 1 : 1;
+	loop.poll_ns = poll_time();
+	loop.listener_wanted = true;
+	sem_init(&loop.finished, 0, 0);
+	init_standby_clock();
+	if (fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK))
+		return -errno;
+	loop.stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (loop.stop_fd < 0)
+		return -errno;
+	loop.threads = calloc(max_threads, sizeof(*loop.threads));
+	if (loop.threads) {
+		catch_signals();
+		pthread_mutex_lock(&loop.lock);
+		err = spawn_locked();
+		pthread_mutex_unlock(&loop.lock);
+	}
+	if (err) {
+		free(loop.threads);
+		close(loop.stop_fd);
+	}
+	return err;
+}
+
+bool loop_wait(void)
+{
+	while (sem_wait(&loop.finished))
+		continue;
+	return atomic_load_explicit(&loop.signalled, memory_order_relaxed);
+}
+
+int loop_end(void)
+{
+	pthread_mutex_lock(&loop.lock);
+	atomic_store_explicit(&loop.stopping, true, memory_order_relaxed);
+	pthread_cond_broadcast(&loop.standby_wake);
+	pthread_cond_broadcast(&loop.spare_wake);
+	pthread_mutex_unlock(&loop.lock);
+	eventfd_write(loop.stop_fd, 1);
+	for (unsigned int i = 0; i < loop.nr_threads; i++)
+		pthread_join(loop.threads[i], NULL);
+	free(loop.threads);
+	close(loop.stop_fd);
+	return atomic_load_explicit(&loop.error, memory_order_relaxed);
+}
+
+int loop_run(struct fuse_session *session, unsigned int max_threads)
+{
+	int err = loop_start(session, max_threads);
+
+	if (err)
+		return err;
+	loop_wait();
+	return loop_end();
+}
