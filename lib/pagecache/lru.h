@@ -10,6 +10,7 @@
 #define PC_LRU_H
 
 #include "folio.h"
+#include "refault.h"
 
 struct lru_list {
 	struct cds_list_head folios; /* newest first */
@@ -20,6 +21,29 @@ struct lru {
 	const struct lru_policy *policy;
 	unsigned long capacity; /* the budget, in pages */
 	struct lru_list inactive, active;
+	/* Set it after lru_init() if evictions will leave no shadows. */
+	bool shadowless;
+
+	/* Pages brought in so far. Hits read it, to date their use. */
+	_Atomic uint32_t clock;
+	/* Room that the active list never had, or lost, since the last pick. */
+	unsigned long vacancy;
+
+	union {
+		struct {
+			unsigned long age;
+		} classic;
+		struct {
+			/* The inactive list's share, as steered. */
+			unsigned long share;
+			/* Its pages beyond that, at the last eviction. */
+			unsigned long surplus;
+			/* Its pages that wait for their first reader. */
+			unsigned long waiting;
+		} tuned;
+	};
+
+	struct refaults refaults;
 };
 
 /* What a shadow remembers. It fits a value entry, and is never 0. */
@@ -38,7 +62,9 @@ bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow);
 void lru_touch(struct lru *lru, struct pc_folio *folio);
 /* Takes a folio off its list and leaves it in PLACE_NONE. */
 void lru_remove(struct lru *lru, struct pc_folio *folio);
-/* Lists `tail`, split off the listed `head`, beside it with the same history.
+/*
+ * Lists `tail`, split off the listed `head`, beside it with the same history.
+ * The caller lowers the head's order, so the list has the pages it had.
  */
 void lru_add_tail(struct lru *lru, struct pc_folio *head,
 		  struct pc_folio *tail);

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Keeps the two lists, and puts each decision about them to the policy.
+ *
+ * A shadow is, from its low end: a set bit, so that it is never 0; the epoch of
+ * the eviction, for refault.c; and the policy's memo. The top bit stays clear
+ * for the tree.
+ */
+#include "policy.h"
+
+#define SHADOW_EPOCH_SHIFT 1
+#define SHADOW_MEMO_SHIFT (SHADOW_EPOCH_SHIFT + REFAULT_EPOCH_BITS)
+
+static lru_shadow_t make_shadow(unsigned int epoch, uint64_t memo)
+{
+	return (memo & LRU_MEMO_MASK) << SHADOW_MEMO_SHIFT |
+	       (lru_shadow_t)epoch << SHADOW_EPOCH_SHIFT | 1;
+}
+
+static unsigned int shadow_epoch(lru_shadow_t shadow)
+{
+	return shadow >> SHADOW_EPOCH_SHIFT & REFAULT_EPOCH_MASK;
+}
+
+static uint64_t shadow_memo(lru_shadow_t shadow)
+{
+	return shadow >> SHADOW_MEMO_SHIFT;
+}
+
+static struct lru_list *list_at(struct lru *lru, enum folio_place place)
+{
+	return place == PLACE_ACTIVE ? &lru->active : &lru->inactive;
+}
+
+static void enlist(struct lru *lru, struct pc_folio *folio,
+		   enum folio_place place)
+{
+	struct lru_list *list = list_at(lru, place);
+
+	cds_list_add(&folio->link, &list->folios);
+	list->pages += folio_pages(folio);
+	folio_set_place(folio, place);
+}
+
+static void delist(struct lru *lru, struct pc_folio *folio)
+{
+	cds_list_del(&folio->link);
+	list_at(lru, folio_place(folio))->pages -= folio_pages(folio);
+}
+
+void lru_move(struct lru *lru, struct pc_folio *folio, enum folio_place place)
+{
+	delist(lru, folio);
+	enlist(lru, folio, place);
+}
+
+void lru_init(struct lru *lru, enum pc_policy policy, unsigned long capacity)
+{
+	*lru = (struct lru){
+		.policy =
+			policy == PC_POLICY_CLASSIC ? &lru_classic : &lru_tuned,
+		.capacity = capacity,
+	};
+	CDS_INIT_LIST_HEAD(&lru->inactive.folios);
+	CDS_INIT_LIST_HEAD(&lru->active.folios);
+	refaults_init(&lru->refaults, lru->policy->model, capacity);
+}
+
+void lru_resize(struct lru *lru, unsigned long capacity)
+{
+	if (capacity == lru->capacity)
+		return;
+	if (capacity > lru->capacity)
+		lru->vacancy += capacity - lru->capacity;
+	lru->capacity = capacity;
+	refaults_resize(&lru->refaults, capacity);
+}
+
+bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow)
+{
+	uint32_t now = lru_clock(lru) + folio_pages(folio);
+	enum folio_place place;
+
+	atomic_store_explicit(&lru->clock, now, memory_order_relaxed);
+	folio_set_used_at(folio, now);
+	folio_set_uses(folio, 0);
+	folio->history = 0;
+	if (!lru_pages(lru))
+		lru->vacancy = lru->capacity;
+
+	if (shadow) {
+		refaults_note_refault(&lru->refaults, shadow_epoch(shadow),
+				      folio_pages(folio));
+		place = lru->policy->refault(lru, folio, shadow_memo(shadow));
+	} else {
+		place = lru->policy->admit(lru, folio);
+	}
+	enlist(lru, folio, place);
+	return shadow && place == PLACE_ACTIVE;
+}
+
+void lru_touch(struct lru *lru, struct pc_folio *folio)
+{
+	unsigned int uses = folio_uses(folio);
+	uint32_t now = lru_clock(lru);
+
+	if (uses < LRU_MAX_USES)
+		folio_set_uses(folio, uses + 1);
+	if (folio_used_at(folio) != now)
+		folio_set_used_at(folio, now);
+}
+
+void lru_remove(struct lru *lru, struct pc_folio *folio)
+{
+	if (folio_place(folio) == PLACE_ACTIVE)
+		lru->vacancy += folio_pages(folio);
+	if (lru->policy->remove)
+		lru->policy->remove(lru, folio);
+	delist(lru, folio);
+	folio_set_place(folio, PLACE_NONE);
+}
+
+void lru_add_tail(struct lru *lru, struct pc_folio *head, struct pc_folio *tail)
+{
+	(void)lru;
+	folio_set_used_at(tail, folio_used_at(head));
+	folio_set_uses(tail, folio_uses(head));
+	tail->history = head->history;
+	cds_list_add_tail(&tail->link, &head->link);
+	folio_set_place(tail, folio_place(head));
+}
+
+/* Each step but the last is paid for by a hit, or by a folio's arrival. */
+static struct pc_folio *find_victim(struct lru *lru)
+{
+	unsigned long steps = LRU_MAX_STEPS * lru_pages(lru);
+
+	while (steps--) {
+		struct pc_folio *folio = lru->policy->age(lru);
+
+		if (folio)
+			return folio;
+	}
+	return lru_tail(lru->inactive.pages ? &lru->inactive : &lru->active);
+}
+
+struct pc_folio *lru_pick(struct lru *lru)
+{
+	struct pc_folio *folio;
+
+	if (!lru_pages(lru))
+		return NULL;
+	folio = find_victim(lru);
+	lru_remove(lru, folio);
+	folio_set_uses(folio, 0);
+	lru->vacancy = 0;
+	return folio;
+}
+
+bool lru_used_since_pick(struct pc_folio *folio)
+{
+	return folio_uses(folio);
+}
+
+void lru_putback(struct lru *lru, struct pc_folio *folio)
+{
+	enlist(lru, folio, PLACE_INACTIVE);
+}
+
+lru_shadow_t lru_evict(struct lru *lru, struct pc_folio *folio)
+{
+	unsigned int epoch =
+		refaults_note_eviction(&lru->refaults, folio_pages(folio));
+
+	return make_shadow(epoch, lru->policy->evict(lru, folio));
+}
+
+void lru_stats(struct lru *lru, struct pc_stats *stats)
+{
+	stats->active_pages = lru->active.pages;
+	stats->inactive_pages = lru->inactive.pages;
+	refaults_stats(&lru->refaults, stats);
+}
