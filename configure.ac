@@ -57,7 +57,7 @@ AS_CASE([$enable_sanitizer],
 	[AC_MSG_ERROR([--enable-sanitizer takes address or thread])])
 AC_SUBST([SANITIZER_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile lib/xarray/libxarray.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([pagefsctl run (libseccomp): $have_seccomp])
