@@ -194,7 +194,7 @@ mount_at() {
 	local options=${3-}
 
 	[[ $options == *cache_size=* ]] || options=cache_size=64M${options:+,$options}
-	start_daemon "$2" "${DAEMON_PREFIX[@]}" pagefs -f -o "$options" "$1" "$2"
+	start_daemon "$2" "${DAEMON_PREFIX[@]}" "${daemon-pagefs}" -f -o "$options" "$1" "$2"
 }
 
 # mount_fs [OPTIONS]: $SRC on $MNT.
@@ -270,4 +270,79 @@ read_file() {
 # as_user UID COMMAND...: with that number as its only group too.
 as_user() {
 	setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"
+}
+
+# write_pattern PATH SIZE, verify_pattern PATH SIZE: see fileio.c.
+write_pattern() {
+	fileio "open $1 wronly,creat,trunc" "write 0 $2" close
+}
+
+verify_pattern() {
+	assert_eq "$(stat -c %s "$1")" "$(numfmt --from=iec "${2^^}")" "the size of $1"
+	fileio "open $1 rdonly" "verify 0 $2"
+}
+
+# hold PATH FLAGS: opens a file in a process of its own, $HOLDER, for "held" to use.
+hold() {
+	if [[ ! -p $STATE/commands ]]; then
+		mkfifo "$STATE/commands" "$STATE/answers"
+		fileio <"$STATE/commands" >"$STATE/answers" &
+		# shellcheck disable=SC2034 # for the test
+		HOLDER=$!
+		exec {commands}>"$STATE/commands" {answers}<"$STATE/answers"
+	fi
+	held "open $1 $2"
+}
+
+# held COMMAND [ANSWER]: the answer must be "ok", or match ANSWER.
+held() {
+	local answer
+
+	echo "$1" >&"$commands"
+	read -r answer <&"$answers"
+	[[ $answer =~ ^(${2-ok})$ ]] || fail "$1: $answer, not ${2-ok}"
+}
+
+# mount_tmpfs DIR [OPTIONS]: a disk that is small, or quick.
+mount_tmpfs() {
+	need_root
+	mount -t tmpfs -o "mode=755${2:+,$2}" tmpfs "$1"
+}
+
+# Makes later mounts use the build of pagefs that obeys the "fault" command.
+enable_faults() {
+	export FAULTS=$STATE/faults
+	fault off
+	daemon=pagefs-faulty
+}
+
+# Makes later mounts run as user $1, with a /dev/fuse that only this test sees.
+daemon_as_user() {
+	need_root
+	mkdir "$T/bin"
+	mount_tmpfs "$T/bin"
+	cp -a /dev/fuse "$T/bin/fuse"
+	chmod 666 "$T/bin/fuse"
+	mount --bind "$T/bin/fuse" /dev/fuse
+	share_programs
+	chown "$1:$1" "$SRC" "$MNT" "$SWAP"
+	DAEMON_PREFIX=(setpriv --reuid="$1" --regid="$1" --clear-groups)
+}
+
+# Puts the programs where every user can run them, as $BUILD may not be.
+share_programs() {
+	need_root
+	mkdir -p "$T/bin"
+	cp "$BUILD"/pagefs{,ctl} "$BUILD/tests/mount/fileio" "$T/bin"
+	PATH=$T/bin:$PATH
+}
+
+# assert_peak_rss CACHE_MIB [EXTRA_KIB]: the manual's bound, for the default
+# shadow_limit.
+assert_peak_rss() {
+	local peak bound=$(($1 * 1024 * (105 + 2) / 100 + 48 * 1024 + ${2-0}))
+
+	peak=$(awk '$1 == "VmHWM:" { print $2 }' "/proc/$PID/status")
+	echo "peak RSS $peak KiB, bound $bound KiB"
+	assert_le "$peak" "$bound" "peak RSS in KiB"
 }

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: MIT
+# Close-to-open consistency: with changes made in the source, and between two
+# mounts over two sshfs mounts of one directory, which stand for two machines.
+# shellcheck shell=bash
+
+test_outside_change_is_seen_at_the_next_open() {
+	local i
+
+	mount_fs
+	# In quick succession and of one size, so that only the times tell.
+	for i in {100..150}; do
+		echo "$i" >"$SRC/file"
+		assert_eq "$(<"$MNT/file")" "$i"
+	done
+	echo replaced >"$SRC/new"
+	mv "$SRC/new" "$SRC/file"
+	assert_eq "$(<"$MNT/file")" replaced
+	rm "$SRC/file"
+	assert_fails 'No such file' cat "$MNT/file"
+}
+
+test_reused_inode_number_brings_no_old_data() {
+	local i
+
+	mount_fs
+	for i in {100..150}; do
+		echo "$i" >"$SRC/$i"
+		touch -d @1000000000 "$SRC/$i"
+		assert_eq "$(<"$MNT/$i")" "$i"
+		rm "$SRC/$i"
+	done
+}
+
+test_own_writes_do_not_make_the_cache_stale() {
+	mount_fs
+	write_pattern "$MNT/file" 4M
+	chmod 600 "$MNT/file"
+	mkdir "$MNT/dir"
+	mv "$MNT/file" "$MNT/dir"
+	verify_pattern "$MNT/dir/file" 4M
+	assert_counter source_read_bytes 0
+}
+
+# machine NAME: $SRC through sshfs, with no ssh, and then pagefs on $T/NAME.
+machine() {
+	local server=${SFTP_SERVER:-/usr/lib/openssh/sftp-server}
+
+	need_commands sshfs "$server"
+	if [[ ! -x connect ]]; then
+		printf '#!/bin/sh\nexec %s\n' "$server" >connect
+		chmod +x connect
+	fi
+	mkdir "$1" "$1.sshfs"
+	start_daemon "$T/$1.sshfs" sshfs -f -o "ssh_command=$T/connect,dir_cache=no" \
+		"localhost:$SRC" "$T/$1.sshfs"
+	mount_at "$T/$1.sshfs" "$T/$1" cache_size=16M
+}
+
+# SFTP's times are whole seconds, so most of these turns leave them the same.
+test_two_machines_take_turns() {
+	local turn writer=a reader=b
+
+	machine a
+	machine b
+	for turn in {1..12}; do
+		random_file data $((turn <= 6 ? 2000000 : turn * 100001))
+		cp data "$writer/file"
+		cmp data "$SRC/file"
+		cmp data "$reader/file"
+		((turn % 3)) || read -r writer reader <<<"$reader $writer"
+	done
+}
+
+test_two_machines_append_in_turn() {
+	local turn
+
+	machine a
+	machine b
+	for turn in {1..10}; do
+		echo "a $turn" | tee -a expected >>a/log
+		echo "b $turn" | tee -a expected >>b/log
+	done
+	cmp expected a/log
+	cmp expected "$SRC/log"
+}
+
+test_names_reach_the_other_machine() {
+	machine a
+	machine b
+	mkdir a/dir
+	write_pattern a/dir/file 20M
+	verify_pattern b/dir/file 20M
+	mv a/dir a/moved
+	wait_for test ! -e b/dir
+	verify_pattern b/moved/file 20M
+	rm b/moved/file
+	wait_for test ! -e a/moved/file
+}
+
+test_unchanged_remote_file_stays_cached() {
+	write_pattern "$SRC/file" 4M
+	touch -d @1000000000 "$SRC/file"
+	machine a
+	verify_pattern a/file 4M
+	sleep 1.2
+	verify_pattern a/file 4M
+	assert_counter source_read_bytes $((4 * MiB)) a
+}
+
+test_what_the_source_lacks_is_refused_cleanly() {
+	machine a
+	write_pattern a/file 1M
+	assert_fails 'not supported|unsupported' fallocate --punch-hole --length 8k a/file
+	assert_fails 'not supported' setfattr -n user.a -v 1 a/file
+	fileio "open a/file rdwr,direct" "write 1M 1M" "verify 0 2M" close
+	verify_pattern "$SRC/file" 2M
+}
