@@ -13,7 +13,7 @@
 
 TOP=$(realpath "${BASH_SOURCE[0]%/*}/../..")
 PATH=$BUILD:$BUILD/tests/mount:$PATH:/usr/sbin:/sbin
-export TOP PATH LC_ALL=C KiB=1024 MiB=$((1 << 20)) GiB=$((1 << 30))
+export TOP PATH LC_ALL=C KIB=1024 MIB=$((1 << 20)) GIB=$((1 << 30))
 umask 022
 
 # Declarations, for the top level of a suite.

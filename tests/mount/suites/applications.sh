@@ -61,9 +61,7 @@ test_build_of_pagefs() {
 }
 
 insert_rows() {
-	local i
-
-	for i in {1..150}; do
+	for _ in {1..150}; do
 		echo "insert into t values($1, randomblob(70000));"
 	done | sqlite3 -bail -cmd '.timeout 60000' -cmd 'pragma synchronous=normal' "$MNT/db"
 }

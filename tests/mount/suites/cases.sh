@@ -181,6 +181,7 @@ test_find_needs_few_descriptors() {
 	for ((dir = 1; dir <= dirs; dir++)); do
 		printf '%s\n' "$SRC/$dir/"{1..100}
 	done | xargs touch
+	# shellcheck disable=SC2034 # for mount_fs
 	DAEMON_PREFIX=(prlimit --nofile=1024)
 	mount_fs
 	find "$SRC" -printf '%P %y %m\n' | sort >expected

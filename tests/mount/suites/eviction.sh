@@ -45,7 +45,7 @@ test_shadow_costs_at_most_ten_bytes() {
 	pagefsctl reclaim "$MNT"
 	pagefsctl settle "$MNT"
 	shadows=$(counter shadow_entries)
-	assert_eq "$shadows" $((2 * GiB / 4096)) shadow_entries
+	assert_eq "$shadows" $((2 * GIB / 4096)) shadow_entries
 	assert_le "$(counter tree_bytes)" $((10 * shadows)) tree_bytes
 }
 
@@ -56,7 +56,7 @@ test_shadow_limit_holds() {
 	pagefsctl reclaim "$MNT"
 	pagefsctl settle "$MNT"
 	# No shadow takes less than its slot's 8 bytes, or more than 10.
-	assert_le "$(counter shadow_entries)" $((128 * KiB / 8)) shadow_entries
-	assert_ge "$(counter shadow_entries)" $((64 * KiB / 10)) shadow_entries
+	assert_le "$(counter shadow_entries)" $((128 * KIB / 8)) shadow_entries
+	assert_ge "$(counter shadow_entries)" $((64 * KIB / 10)) shadow_entries
 	assert_ge "$(counter shadow_nodes_reclaimed)" 1 shadow_nodes_reclaimed
 }

@@ -22,7 +22,7 @@ fsx_on() {
 
 	[[ $1 == scratch ]] || options+=,truncate=$1
 	mount_kind "$1" "$options"
-	"$FSX" -q -S $((SEED % 1000000 + 1)) -N "$operations" -l $((24 * MiB)) -P "$T" "$MNT/file"
+	"$FSX" -q -S $((SEED % 1000000 + 1)) -N "$operations" -l $((24 * MIB)) -P "$T" "$MNT/file"
 }
 
 operations=${FSX_OPERATIONS:-20000}

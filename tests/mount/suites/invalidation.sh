@@ -21,7 +21,7 @@ trunc_bench() {
 
 	mount_fs "$1,shadow_limit=16M"
 	"$bench" "$MNT/file" 2 1
-	assert_eq "$(span "$MNT")" $((2 * GiB / 4096)) "resident and shadow pages"
+	assert_eq "$(span "$MNT")" $((2 * GIB / 4096)) "resident and shadow pages"
 	assert_le "$(counter resident_pages)" "$(counter cache_pages)" resident_pages
 	"$bench" "$MNT/file" 2 2
 	assert_nothing_is_cached
@@ -50,7 +50,7 @@ mount_with_half_evicted_file() {
 
 truncate_drops_the_tail() {
 	mount_with_half_evicted_file "truncate=$1"
-	truncate -s $((20 * MiB + 1)) "$MNT/file"
+	truncate -s $((20 * MIB + 1)) "$MNT/file"
 	assert_counter resident_pages 1025 "$MNT/file"
 	assert_counter shadow_pages 4096 "$MNT/file"
 	truncate -s 4M "$MNT/file"

@@ -55,14 +55,14 @@ test_slow_source() {
 test_sequential_scratch() {
 	mount_scratch "cache_size=${cache}M"
 	move_sequentially
-	assert_peak_rss "$cache" $(($(counter swapped_pages) * 16 / KiB))
+	assert_peak_rss "$cache" $(($(counter swapped_pages) * 16 / KIB))
 }
 
 test_page_to_a_node_scratch() {
 	mount_tmpfs "$SWAP"
 	mount_scratch "cache_size=${cache}M"
 	move_scattered
-	assert_peak_rss "$cache" $(($(counter swapped_pages) * 640 / KiB))
+	assert_peak_rss "$cache" $(($(counter swapped_pages) * 640 / KIB))
 }
 
 kernel_bytes() {
@@ -73,11 +73,11 @@ test_kernel_keeps_no_second_copy() {
 	need_commands fincore
 	[[ $(stat -f -c %T "$SRC") != tmpfs ]] || skip "the source is itself in RAM"
 	mount_fs
-	write_pattern "$MNT/large" $((40 * MiB + 123))
+	write_pattern "$MNT/large" $((40 * MIB + 123))
 	pagefsctl sync "$MNT"
-	assert_le "$(kernel_bytes "$SRC/large")" "$MiB" "the kernel's cache after writing"
+	assert_le "$(kernel_bytes "$SRC/large")" "$MIB" "the kernel's cache after writing"
 	pagefsctl reclaim "$MNT"
-	verify_pattern "$MNT/large" $((40 * MiB + 123))
-	assert_le "$(kernel_bytes "$SRC/large" "$MNT/large")" "$MiB" \
+	verify_pattern "$MNT/large" $((40 * MIB + 123))
+	assert_le "$(kernel_bytes "$SRC/large" "$MNT/large")" "$MIB" \
 		"the kernel's cache after reading"
 }

@@ -104,7 +104,7 @@ test_unchanged_remote_file_stays_cached() {
 	verify_pattern a/file 4M
 	sleep 1.2
 	verify_pattern a/file 4M
-	assert_counter source_read_bytes $((4 * MiB)) a
+	assert_counter source_read_bytes $((4 * MIB)) a
 }
 
 test_what_the_source_lacks_is_refused_cleanly() {

@@ -132,7 +132,7 @@ scenario_holes() {
 		-c 'seek -a -r 0' -c 'fpunch 2m 2m' -c 'seek -a -r 0' -c 'seek -d 10m' \
 		-c 'seek -h 16m' file
 	cp --sparse=auto file copy
-	echo "sparse: $(($(stat -c %b copy) * 512 < 8 * MiB))"
+	echo "sparse: $(($(stat -c %b copy) * 512 < 8 * MIB))"
 }
 
 scenario_copy_file_range() {
@@ -274,7 +274,7 @@ test_answers_count_dirty_pages() {
 	hold "$MNT/file" rdwr,creat
 	held "write 1M 200k"
 	assert_counter dirty_pages 50
-	assert_eq "$(find "$MNT" -type f -printf %s)" $((1224 * KiB)) "the size in a listing"
+	assert_eq "$(find "$MNT" -type f -printf %s)" $((1224 * KIB)) "the size in a listing"
 	assert_ge "$(stat --cached=never -c %b "$MNT/file")" 400 blocks
 }
 

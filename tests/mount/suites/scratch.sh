@@ -60,14 +60,14 @@ fills_up_and_recovers() {
 	write_pattern "$MNT/earlier" 4M
 	assert_fails 'write: ENOSPC' write_pattern "$MNT/filler" 200M
 	size=$(stat -c %s "$MNT/filler")
-	assert_ge $((size + 4 * MiB)) $(($1 * MiB)) "the data held"
-	assert_le $((size + 4 * MiB)) $(($2 * MiB)) "the data held"
+	assert_ge $((size + 4 * MIB)) $(($1 * MIB)) "the data held"
+	assert_le $((size + 4 * MIB)) $(($2 * MIB)) "the data held"
 	verify_pattern "$MNT/earlier" 4M
 	verify_pattern "$MNT/filler" "$size"
 	truncate -s 64M "$MNT/holes"
 	cmp -n 64M "$MNT/holes" /dev/zero
 	rm "$MNT/filler"
-	write_and_verify "$MNT/later" $((size - 2 * MiB))
+	write_and_verify "$MNT/later" $((size - 2 * MIB))
 	verify_pattern "$MNT/earlier" 4M
 }
 
@@ -104,16 +104,16 @@ test_swapoff_refuses_what_cannot_fit() {
 }
 
 test_damaged_swap_gives_eio() {
-	local swap offset
+	local file offset
 
 	mount_scratch max_folio=4k
 	write_pattern "$MNT/sound" 1M
 	{ head -c 8192 /dev/zero && echo 'the page to damage'; } >"$MNT/file"
 	pagefsctl reclaim "$MNT"
 	assert_counter resident_pages 0
-	swap=$(swap_files "$SWAP")
-	offset=$(head -c 64M "$swap" | grep -abo 'the page to damage' | cut -d: -f1)
-	printf T | dd of="$swap" bs=1 seek="$offset" conv=notrunc,fsync status=none
+	file=$(swap_files "$SWAP")
+	offset=$(head -c 64M "$file" | grep -abo 'the page to damage' | cut -d: -f1)
+	printf T | dd of="$file" bs=1 seek="$offset" conv=notrunc,fsync status=none
 	assert_fails 'Input/output error' dd if="$MNT/file" bs=4k skip=2
 	assert_fails 'Input/output error' dd if="$MNT/file" bs=4k skip=2
 	dd if="$MNT/file" bs=4k count=2 status=none | cmp -n 8192 - /dev/zero
@@ -158,14 +158,14 @@ disk_space_comes_back() {
 	mount_scratch "cache_size=16M,truncate=$1"
 	write_pattern "$MNT/file" 96M
 	pagefsctl reclaim "$MNT"
-	assert_ge "$(used_kib "$SWAP")" $((96 * KiB)) "swap in KiB"
+	assert_ge "$(used_kib "$SWAP")" $((96 * KIB)) "swap in KiB"
 	truncate -s 64M "$MNT/file"
 	fallocate --punch-hole --offset 0 --length 32M "$MNT/file"
 	assert_counter swapped_pages 8192 "$MNT/file"
-	wait_for used_at_most "$SWAP" $((48 * KiB))
+	wait_for used_at_most "$SWAP" $((48 * KIB))
 	fileio "open $MNT/file rdonly" "verify 32M 32M"
 	rm "$MNT/file"
-	wait_for used_at_most "$SWAP" $((16 * KiB))
+	wait_for used_at_most "$SWAP" $((16 * KIB))
 	wait_for counter_is swapped_pages 0
 }
 for_each disk_space_comes_back trim batch entry
