@@ -85,7 +85,7 @@ test_rsync() {
 	need_commands rsync setfattr setfacl
 	make_tree tree
 	mount_fs cache_size=16M
-	rsync -aHAX tree/ "$MNT/tree/"
+	rsync -aHAX --modify-window=-1 tree/ "$MNT/tree/"
 	assert_same_tree tree "$MNT/tree"
 	assert_same_tree tree "$SRC/tree"
 }

@@ -157,7 +157,7 @@ scenario_locks() {
 	touch file
 	refused flock file flock -n file true
 	flock -s file flock -n -s file true
-	coproc fileio
+	coproc { fileio; }
 	printf '%s\n' 'open file rdwr' 'lock write 10 10' 'lock read 30 10' >&"${COPROC[1]}"
 	head -n 3 <&"${COPROC[0]}"
 	refused fileio "open file rdwr" "lock read 19 5"
@@ -221,8 +221,8 @@ compare_scenarios() {
 		"${player[@]}" mkdir "plain/$name" "$MNT/$name"
 		play "plain/$name" "scenario_$name" >expected
 		if grep -q '^ended with status' expected; then
-			cat expected
-			skip "$name does not play on the filesystem of $T"
+			grep -q 'not supported' expected || fail "$(<expected)"
+			skip "the filesystem of $T lacks what $name needs"
 		fi
 		play "$MNT/$name" "scenario_$name" | diff -au expected - || fail "$name differs"
 	done
