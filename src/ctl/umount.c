@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+/*
+ * pagefsctl umount. Write-back comes first, while a failure still leaves the
+ * data in a running cache.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "mounts.h"
+#include "report.h"
+#include "target.h"
+
+/* With its data written, a daemon has only memory and scratch names to free. */
+#define DAEMON_END_SECONDS 60
+
+static int run_fusermount(const char *path)
+{
+	char *argv[] = { "fusermount3", "-u", "--", (char *)path, NULL };
+	int status, error;
+	pid_t pid;
+
+	error = posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ);
+	if (error)
+		return fail_errno(argv[0], error);
+	if (waitpid(pid, &status, 0) < 0)
+		return fail_errno(argv[0], errno);
+	/* It has said why. */
+	return status ? EXIT_FAILURE : 0;
+}
+
+static int unmount(const char *path)
+{
+	char canonical[PATH_MAX];
+
+	if (!umount2(path, 0))
+		return 0;
+	if (errno == EPERM)
+		return run_fusermount(realpath(path, canonical) ? canonical :
+								  path);
+	if (errno == EBUSY)
+		return fail(
+			path,
+			"busy: a process has a file or directory open in it");
+	return fail_errno(path, errno);
+}
+
+static bool is_dead_pagefs(const char *path)
+{
+	struct statfs space;
+	dev_t device;
+
+	return statfs(path, &space) && errno == ENOTCONN &&
+	       !device_of(AT_FDCWD, path, &device) &&
+	       pagefs_mounts(0, device) > 0;
+}
+
+static int await_end(const char *path, int daemon)
+{
+	struct pollfd ended = { .fd = daemon, .events = POLLIN };
+
+	if (poll(&ended, 1, DAEMON_END_SECONDS * 1000) > 0)
+		return 0;
+	return fail(
+		path,
+		"unmounted, but the daemon still runs; another mount namespace may be using it");
+}
+
+/* Closes the mount's descriptor, which would keep it busy. */
+static int sync_and_unmount(struct target *mount, int daemon, bool force)
+{
+	int error = ioctl(mount->fd, PAGEFS_IOC_SYNC) ? errno : 0;
+
+	target_close(mount);
+	if (error && !force)
+		return fail(
+			mount->path,
+			"left mounted, as data cannot reach the source: %s (--force discards it)",
+			explain(error));
+	if (unmount(mount->path))
+		return EXIT_FAILURE;
+	/* A bind mount keeps the daemon in work. */
+	if (pagefs_mounts(0, mount->attr.st_dev) <= 0 && daemon >= 0 &&
+	    await_end(mount->path, daemon))
+		return EXIT_FAILURE;
+	if (error)
+		return fail(mount->path,
+			    "unmounted, but data did not reach the source: %s",
+			    explain(error));
+	return 0;
+}
+
+int cmd_umount(const struct invocation *call)
+{
+	const char *path = call->operands[0];
+	struct target mount;
+	int daemon, status;
+
+	if (is_dead_pagefs(path)) {
+		if (unmount(path))
+			return EXIT_FAILURE;
+		return fail(
+			path,
+			"unmounted, but the mount was dead: writes to files left open may be lost");
+	}
+	if (target_open(&mount, path, TARGET_MOUNT))
+		return EXIT_FAILURE;
+	if (target_need_owner(&mount)) {
+		target_close(&mount);
+		return EXIT_FAILURE;
+	}
+	/* Fails for a daemon outside our pid namespace, which we cannot see
+	 * end. */
+	daemon = (int)syscall(SYS_pidfd_open, mount.info.pid, 0);
+	status = sync_and_unmount(&mount, daemon, call->force);
+	if (daemon >= 0)
+		close(daemon);
+	return status;
+}
