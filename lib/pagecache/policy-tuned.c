@@ -230,12 +230,23 @@ static bool wait_for_reader(struct lru *lru, struct pc_folio *folio)
 	return true;
 }
 
+/*
+ * A demoted folio has had its chance. If it has been idle for longer than the
+ * inactive tail it goes first, rather than cut short every trial on the list.
+ */
 static void age_active(struct lru *lru)
 {
 	struct pc_folio *folio = lru_tail(&lru->active);
+	bool oldest;
 
-	if (!spare_active(lru, folio))
-		lru_move(lru, folio, PLACE_INACTIVE);
+	if (spare_active(lru, folio))
+		return;
+	oldest = lru->inactive.pages &&
+		 idle_time(lru, folio) >
+			 idle_time(lru, lru_tail(&lru->inactive));
+	lru_move(lru, folio, PLACE_INACTIVE);
+	if (oldest)
+		lru_send_to_tail(&lru->inactive, folio);
 }
 
 static struct pc_folio *age_inactive(struct lru *lru)

@@ -47,6 +47,14 @@ extern const struct lru_policy lru_classic, lru_tuned;
 /* Moves a listed folio to the head of a list, which may be its own. */
 void lru_move(struct lru *lru, struct pc_folio *folio, enum folio_place place);
 
+/* The folio is on that list already. */
+static inline void lru_send_to_tail(struct lru_list *list,
+				    struct pc_folio *folio)
+{
+	cds_list_del(&folio->link);
+	cds_list_add_tail(&folio->link, &list->folios);
+}
+
 /* The list must not be empty. */
 static inline struct pc_folio *lru_tail(struct lru_list *list)
 {
