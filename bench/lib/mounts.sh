@@ -18,7 +18,7 @@ legend floor 'a do-nothing FUSE daemon with no cache, polling as pagefs does'
 legend disk 'O_DIRECT in the source directory, 8 requests at a time'
 legend disk-1 'the same, one request at a time'
 legend mergerfs 'mergerfs -o cache.files=off'
-legend rclone 'rclone mount --vfs-cache-mode full'
+legend rclone "rclone mount --vfs-cache-mode full, under the kernel's cache"
 
 # An ended daemon stays a zombie where nothing adopts and reaps it.
 is_running() {
