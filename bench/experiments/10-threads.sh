@@ -35,7 +35,7 @@ fill_to_equal_mix() {
 }
 
 cell_trunc_bench() {
-	local program=${TRUNC_BENCH:-trunc-bench} files output
+	local program=${TRUNC_BENCH:-trunc-bench} files output call
 
 	[[ -z ${TRUNC_BENCH-} ]] || program=$(realpath "$program")
 	mount_row "${1%-ram}" "cache_size=$(resident_bytes)"
@@ -55,7 +55,14 @@ cell_trunc_bench() {
 	# Names time out, as they would have during a stage 1 of any length.
 	[[ -z $daemon ]] || sleep 1.05
 	output=$(time_command -- "$program" f "${size[files]}" 2)
-	record_output sed -n 's/^\([0-9]*\) us$/call \1000/p; /^settled\|^cpu/p' <<<"$output"
+	call=$(sed -n 's/ us$/000/p' <<<"$output")
+	record call "$call"
+	record_output sed -n '/^cpu /p' <<<"$output"
+	if [[ $kind == pagefs ]]; then
+		record settled "$(sed -n 's/^settled //p' <<<"$output")"
+	else
+		record settled "$call"
+	fi
 
 	check_size 0 "${files[@]}"
 	check_dropped "${files[@]}"
