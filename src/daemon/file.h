@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Open regular files. A directory's fi->fh is another type, dir.c's own. */
+/* Open regular files. A directory's fi->fh is another type, op-dir.c's own. */
 #ifndef DAEMON_FILE_H
 #define DAEMON_FILE_H
 
@@ -10,6 +10,10 @@ struct handle {
 	struct inode *inode;
 	struct pc_mapping *mapping;
 	struct pc_stream stream;
+	struct cds_list_head link; /* among all handles */
+	int flags; /* as opened */
+	uid_t uid; /* who opened it */
+	gid_t gid;
 	bool readable, writable;
 	bool unchanged; /* the open found the source as the cache knew it */
 };
@@ -25,6 +29,15 @@ static inline struct handle *handle_of(const struct fuse_file_info *fi)
  * has changed outside the mount, 0 if not, or an error.
  */
 int file_revalidate(struct inode *inode, struct sample *sample);
+
+/*
+ * Turns a sample into the attributes to report, first dropping what is cached
+ * of a file that has changed outside the mount.
+ */
+void file_attributes(struct inode *inode, struct sample *sample);
+
+/* Sets the size of a revalidated file that is held for writing. */
+int file_truncate(struct inode *inode, uint64_t size);
 
 enum sync_level {
 	SYNC_TO_SOURCE,

@@ -12,7 +12,7 @@
  *     the mapping's own locks, and so the storage operations
  *       inode->write_lock
  *       inode->attr_lock
- *       the lock on name changes (hold.h)
+ *       the lock on name changes (names.h)
  *         inode_table_lock
  */
 #ifndef DAEMON_INODE_H
@@ -20,17 +20,11 @@
 
 #include <fuse_lowlevel.h>
 #include <pthread.h>
-#include <sys/stat.h>
 #include <urcu/list.h>
 #include <urcu/rculfhash.h>
 
+#include "daemon/sample.h"
 #include "pagecache/pagecache.h"
-
-/* A file of the source at one moment. */
-struct sample {
-	struct stat st;
-	int64_t birth; /* in ns, or 0; tells a reused inode number */
-};
 
 /* What tells that a file's data has changed. */
 struct stamp {
@@ -70,6 +64,7 @@ struct inode {
 	struct file_handle *source_handle;
 	uint64_t lookups; /* the kernel's references */
 	unsigned int refs, holds;
+	unsigned int names_version;
 	bool hashed;
 	atomic_bool unlinked; /* has no name left in the source */
 	atomic_int fds[FD_KINDS]; /* or -1; a holder reads them unlocked */
@@ -98,8 +93,10 @@ struct inode {
 
 extern pthread_mutex_t inode_table_lock;
 
-/* Takes over root_fd, and sets fs.root. */
+/* Sets fs.root, which on success owns root_fd. */
 int inode_table_init(int root_fd);
+/* Bounds the inodes that are kept for their cached data alone. */
+void inode_table_resize(uint64_t cache_size);
 /* Frees every inode, and discards what is cached. */
 void inode_table_destroy(void);
 
@@ -118,6 +115,11 @@ static inline bool inode_is_dirty(struct inode *inode)
 	return mapping && pc_is_dirty(mapping);
 }
 
+static inline bool inode_is_unlinked(struct inode *inode)
+{
+	return atomic_load_explicit(&inode->unlinked, memory_order_relaxed);
+}
+
 bool inode_matches_locked(const struct inode *inode,
 			  const struct sample *sample);
 /* Follows a source that has given the same file another number. */
@@ -129,8 +131,14 @@ struct inode *inode_find(const struct sample *sample);
 struct inode *inode_obtain(const struct sample *sample);
 /* Takes another reference. */
 void inode_get(struct inode *inode);
-/* May free the inode and its mapping, so call it with no lock held. */
+void inode_get_locked(struct inode *inode);
+/*
+ * May free the inode, and close mappings unless it is a directory, so call it
+ * with no lock held.
+ */
 void inode_put(struct inode *inode);
+/* Lets the next file with this inode's number have an inode of its own. */
+void inode_unhash(struct inode *inode);
 
 /* Turns the caller's reference into one of the kernel's. */
 void inode_give_to_kernel(struct inode *inode);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Changing a file's data takes away its privileges. The source would see to
+ * that only at write-back, and not at all for a root daemon. All need a hold.
+ */
+#ifndef DAEMON_PRIVS_H
+#define DAEMON_PRIVS_H
+
+#include "daemon/inode.h"
+
+#define CAPS_XATTR "security.capability"
+
+/* Removes file capabilities, and setuid and setgid unless the caller is exempt.
+ */
+int privs_drop(struct inode *inode, bool keep_setid);
+
+/* Call before granting any, which later write-back would take away again. */
+int privs_prepare_grant(struct inode *inode);
+/* Call when the file may have gained capabilities. */
+void privs_recheck(struct inode *inode);
+
+#endif
