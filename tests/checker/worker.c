@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 #include "checker.h"
+#include "common/pagefs-ioctl.h"
 
 /* One call, and the range drawn for it. */
 struct call {
@@ -293,6 +295,23 @@ static void do_fadvise(struct call *c)
 	expect(c, posix_fadvise(c->fd, 0, 0, POSIX_FADV_DONTNEED), 0);
 }
 
+static void do_advise(struct call *c)
+{
+	struct pagefs_advice advice = { .range = { c->offset, c->length },
+					.advice = PAGEFS_ADVICE_DONTNEED };
+
+	if (settings.plain)
+		return;
+	if (!random_below(3))
+		advice.advice = random_below(PAGEFS_ADVICE_NOREUSE + 1);
+	if (!random_below(6)) {
+		advice.range.length = 0;
+		c->length = MAX_SIZE - c->offset;
+	}
+	note(c);
+	expect(c, ioctl(c->fd, PAGEFS_IOC_ADVISE, &advice), 0);
+}
+
 static const struct operation {
 	const char *name;
 	void (*run)(struct call *c);
@@ -306,6 +325,7 @@ static const struct operation {
 	{ "seek", do_seek, 4, false },
 	{ "stat", do_stat, 8, false },
 	{ "fadvise", do_fadvise, 4, false },
+	{ "advise", do_advise, 24, false },
 	{ "write", do_write, 100, true },
 	{ "sequential write", do_write_run, 8, true },
 	{ "append", do_append, 10, true },
