@@ -42,7 +42,7 @@ void fault_plan_set(struct fault_plan *plan, unsigned int classes, int action,
 		    long first, long last);
 
 /* Hits each call of a scenario in turn. Exits if the mount answers wrongly. */
-void fault_sweep(struct fault_plan *plan, unsigned int classes, int action,
+void fault_sweep(struct fault_plan *shared, unsigned int classes, int action,
 		 const char *mount, const char *source);
 
 #endif
