@@ -6,6 +6,8 @@
  * page at each index is in the swap slot of that number. Each way finds every
  * swap entry and puts a page in its place. The two slow ones start from the
  * swap file, as Linux did in 2011, and search the tree once for each slot.
+ * That is quadratic, so they can search for one slot in SAMPLE, evenly spread,
+ * and scale the time up. A SAMPLE of 1 searches for all.
  */
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +17,9 @@
 
 /* The kernel's PAGEVEC_SIZE in 2011. */
 #define GANG 14
+
+typedef bool locate_fn(struct xarray *xa, const void *wanted,
+		       unsigned long *index);
 
 static long *pages;
 
@@ -62,70 +67,79 @@ static bool gang_locate(struct xarray *xa, const void *wanted,
 	return false;
 }
 
-static void gang_per_slot(struct xarray *xa, unsigned long nr_slots)
+/* Returns the nanoseconds that searching for every slot takes. */
+static uint64_t search_per_slot(struct xarray *xa, locate_fn *locate,
+				unsigned long nr_slots, unsigned long sample)
 {
+	uint64_t took = 0, timed = 0;
+
 	for (unsigned long slot = 0; slot < nr_slots; slot++) {
 		unsigned long index = 0;
+		uint64_t start;
 
-		if (gang_locate(xa, xa_mk_value(slot), &index))
+		if (slot % sample) {
+			swap_in(xa, slot, slot);
+			continue;
+		}
+		start = now_ns();
+		if (locate(xa, xa_mk_value(slot), &index))
 			swap_in(xa, index, slot);
+		took += now_ns() - start;
+		timed++;
 	}
+	return (double)took * nr_slots / timed;
 }
 
-static void locate_per_slot(struct xarray *xa, unsigned long nr_slots)
+static uint64_t walk_once(struct xarray *xa)
 {
-	for (unsigned long slot = 0; slot < nr_slots; slot++) {
-		unsigned long index = 0;
-
-		if (xa_locate(xa, xa_mk_value(slot), &index))
-			swap_in(xa, index, slot);
-	}
-}
-
-static void one_walk(struct xarray *xa, unsigned long nr_slots)
-{
+	uint64_t start = now_ns();
 	XA_STATE(xas, xa, 0);
 	void *entry;
 
 	xa_lock(xa);
 	xas_for_each(&xas, entry, ULONG_MAX) {
-		if (xa_is_value(entry) && xa_to_value(entry) < nr_slots)
+		if (xa_is_value(entry))
 			xas_replace(&xas, &pages[xa_to_value(entry)]);
 	}
 	xa_unlock(xa);
+	return now_ns() - start;
 }
 
-static const struct way {
-	const char *name;
-	void (*swapoff)(struct xarray *xa, unsigned long nr_slots);
-} ways[] = {
-	{ "gang", gang_per_slot },
-	{ "locate", locate_per_slot },
-	{ "walk", one_walk },
-	{ NULL, NULL },
-};
+static bool locate_in_place(struct xarray *xa, const void *wanted,
+			    unsigned long *index)
+{
+	return xa_locate(xa, wanted, index);
+}
+
+static _Noreturn void usage(void)
+{
+	errx(2, "usage: swap-search gang|locate|walk PAGES SAMPLE");
+}
 
 int main(int argc, char **argv)
 {
-	const struct way *way = ways;
-	unsigned long nr_slots;
-	uintmax_t start, took;
+	unsigned long nr_slots, sample;
 	DEFINE_XARRAY(xa);
+	uintmax_t took;
 
-	while (argc == 3 && way->name && strcmp(way->name, argv[1]) != 0)
-		way++;
-	if (argc != 3 || !way->name)
-		errx(2, "usage: swap-search gang|locate|walk PAGES");
+	if (argc != 4)
+		usage();
 	nr_slots = number_argument(argv[2], 1);
+	sample = number_argument(argv[3], 1);
 	pages = calloc(nr_slots, sizeof(*pages));
 	for (unsigned long slot = 0; slot < nr_slots; slot++) {
 		if (!pages || xa_err(xa_store(&xa, slot, xa_mk_value(slot))))
 			errx(1, "out of memory");
 	}
 
-	start = now_ns();
-	way->swapoff(&xa, nr_slots);
-	took = now_ns() - start;
+	if (!strcmp(argv[1], "gang"))
+		took = search_per_slot(&xa, gang_locate, nr_slots, sample);
+	else if (!strcmp(argv[1], "locate"))
+		took = search_per_slot(&xa, locate_in_place, nr_slots, sample);
+	else if (!strcmp(argv[1], "walk"))
+		took = walk_once(&xa);
+	else
+		usage();
 
 	for (unsigned long index = 0; index < nr_slots; index++) {
 		if (xa_load(&xa, index) != &pages[index])

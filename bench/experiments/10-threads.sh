@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # The experiments of the 2019 and 2024 threads.
 
 suite threads --mounts xfsprogs

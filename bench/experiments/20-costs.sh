@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # What a whole clean file hides: partial invalidation, its effect on readers,
 # and what shadows and marker pages cost.
 

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # Throughput, beside the floor, the disk, the kernel's cache and two peers.
 
 suite io --mounts fio bonnie++ mergerfs rclone

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # Scratch mounts and their swap, and the 2011 thread's search.
 
 suite swap --mounts fio
 setting swapoff 500M 500M 'the file to swap off; the large row is ten times this'
+setting sample 10 1 'the slow searches time one swap slot in this many'
 setting swapped 1G 4G 'the file that goes through swap'
 
 # mount_scratch ROW [OPTION...]
@@ -19,7 +21,7 @@ swap_out() {
 	expect 'pages in swap' "$(counter swapped_pages)" == $(($1 / page))
 }
 
-experiment swap-search '(size[swapoff] / mib) ** 2 / 10000' \
+experiment swap-search '(size[swapoff] / mib) ** 2 / 4000 / size[sample]' \
 	"swapoff's search for every swap entry in a file's tree, with no I/O"
 rows gang locate walk
 legend gang 'a gang lookup for each swap slot, as Linux before 2011'
@@ -27,7 +29,7 @@ legend locate 'xa_locate for each swap slot, as Linux after'
 legend walk 'one walk of the tree, as pagefs'
 
 cell_swap_search() {
-	record_output swap-search "$1" $((size[swapoff] / page))
+	record_output swap-search "$1" $((size[swapoff] / page)) "${size[sample]}"
 }
 
 table_swap_search() {
@@ -36,6 +38,8 @@ table_swap_search() {
 	versus search vs locate
 	ratio 'gang over locate (the 2011 thread measured 2)' gang:search locate:search
 	chart search
+	((size[sample] == 1)) ||
+		note "gang and locate are scaled up from one slot in ${size[sample]}; sample=1 searches for all."
 }
 
 experiment swapoff '2 + 40 * size[swapoff] / gib' 'pagefsctl swapoff of one file, into RAM'

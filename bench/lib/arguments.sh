@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # The command line of bench/run.
 
 runs=3 full=0 json='' build='' wanted_rows='' extra_options='' charts=1

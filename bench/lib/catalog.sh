@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # The catalog of suites, experiments, rows and settings.
 #
 # Each file in experiments/ declares a suite, then its experiments:

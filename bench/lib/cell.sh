@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # Runs an experiment's cells, and takes their results.
 #
 # A cell is one run of one row. It has a process group of its own, "set -e", the

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # Filling a mounted row's cache, checking what it holds, and timing a command.
 
 # counter NAME: one of the pagefs mount's.

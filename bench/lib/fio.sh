@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # Moving data with fio, and checking what was moved.
 
 # run_fio FILE BYTES [OPTION...]: records the rate of each job, under its name.

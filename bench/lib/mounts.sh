@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # The filesystems that rows run on: mounting them, and taking them down.
 #
 # mount_row and the other mount_ functions set:

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # The words in which table_NAME describes a table, and the JSON of raw runs.
 # Whatever refers to a row or metric that did not run is left out.
 
