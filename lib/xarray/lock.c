@@ -9,8 +9,11 @@
 #include <unistd.h>
 #include <urcu/arch.h>
 
-/* Most holds are shorter than the system calls that a sleep would take. */
-#define SPINS 100
+/*
+ * Most holds are shorter than the system calls that a sleep would take. Each
+ * look at the lock steals its cache line from the holder, so they get rarer.
+ */
+#define LONGEST_PAUSE 64
 
 /* Bounds the race that lock_drop() describes. */
 #define SLEEP_NS 2000000
@@ -28,8 +31,9 @@ void xa_lock_wait(unsigned int *lock)
 {
 	static const struct timespec timeout = { .tv_nsec = SLEEP_NS };
 
-	for (int i = 0; i < SPINS; i++) {
-		caa_cpu_relax();
+	for (int pause = 4; pause <= LONGEST_PAUSE; pause *= 2) {
+		for (int i = 0; i < pause; i++)
+			caa_cpu_relax();
 		if (load_relaxed(*lock) == LOCK_FREE && lock_try(lock))
 			return;
 	}

@@ -36,13 +36,31 @@ unsigned int xa_get_order(const struct xarray *xa, unsigned long index)
 	return order;
 }
 
+/* Stops at the first clear bit, which is mostly far above the leaf. */
+static bool has_mark(const struct xa_node *node, unsigned long index,
+		     xa_mark_t mark)
+{
+	for (;;) {
+		unsigned int head = slot_head(node, node_offset(node, index));
+		void *entry;
+
+		if (!bits_test(&node->with[mark], head))
+			return false;
+		entry = slot_read(node, node_offset(node, index));
+		if (!is_child(entry))
+			return entry != NULL;
+		node = to_child(entry);
+	}
+}
+
 bool xa_get_mark(const struct xarray *xa, unsigned long index, xa_mark_t mark)
 {
-	READ_STATE(xas, xa, index);
+	struct xa_node *root;
 	bool marked;
 
 	read_begin();
-	marked = xas_get_mark(&xas, mark);
+	root = root_covering(xa, index);
+	marked = root && mark <= XA_PRESENT && has_mark(root, index, mark);
 	read_end();
 	return marked;
 }

@@ -99,7 +99,7 @@ static always_inline void slot_empty(struct xarray *xa, struct xa_node *node,
 	struct xa_bits marked = node_marked(node, ~0U);
 	bool was = node_only_values(node);
 
-	if (unlikely(node->count == 1 || node->full ||
+	if (unlikely(node->count == 1 || node->full || node->shift ||
 		     bits_test(&marked, head) || slot_log(node, head))) {
 		xa_slot_erase(xa, node, head);
 		return;
