@@ -18,4 +18,10 @@ static inline uint64_t clock_now(void)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+static inline struct timespec clock_timespec(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_SECOND),
+				  (long)(ns % NS_PER_SECOND) };
+}
+
 #endif

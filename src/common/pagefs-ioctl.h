@@ -45,10 +45,13 @@ struct pagefs_range {
 #define PAGEFS_ADVICE_DONTNEED 4
 #define PAGEFS_ADVICE_NOREUSE 5
 
+/* The descriptor is a copy, and closing it should not write the file back. */
+#define PAGEFS_ADVISE_BORROWED 1
+
 struct pagefs_advice {
 	struct pagefs_range range;
 	__u32 advice;
-	__u32 flags; /* must be 0 */
+	__u32 flags;
 };
 
 /* Part of other structures, so it never grows. */

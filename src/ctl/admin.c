@@ -68,8 +68,7 @@ int cmd_get(const struct invocation *call)
 
 	if (path_ioctl(call->operands[0], TARGET_ANY, PAGEFS_IOC_GET, &options))
 		return EXIT_FAILURE;
-	for (char *option, *rest = options.text; (option = strsep(&rest, ","));)
-		puts(option);
+	fputs(options.text, stdout);
 	return 0;
 }
 

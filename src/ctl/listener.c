@@ -32,10 +32,6 @@ struct call {
 	struct seccomp_notif_resp *response;
 };
 
-static pthread_mutex_t calls_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t call_ended = PTHREAD_COND_INITIALIZER;
-static unsigned int nr_calls;
-
 static int build_filter(scmp_filter_ctx filter)
 {
 	/* Programs of other architectures run, with their advice unheard. */
@@ -123,8 +119,8 @@ static struct pagefs_advice decode(const struct seccomp_data *data)
 		advice = args[short_length ? 4 : 5];
 	}
 	return (struct pagefs_advice){ .range = range,
-				       .advice =
-					       translate_advice((int)advice) };
+				       .advice = translate_advice((int)advice),
+				       .flags = PAGEFS_ADVISE_BORROWED };
 }
 
 static pid_t process_of(pid_t thread)
@@ -205,14 +201,6 @@ static int reach_file(const struct call *call)
 	return fd;
 }
 
-static void count_calls(int change)
-{
-	pthread_mutex_lock(&calls_lock);
-	nr_calls += change;
-	pthread_cond_broadcast(&call_ended);
-	pthread_mutex_unlock(&calls_lock);
-}
-
 static void call_free(struct call *call)
 {
 	seccomp_notify_free(call->request, call->response);
@@ -226,17 +214,15 @@ static void *serve(void *arg)
 	int fd = reach_file(call);
 	bool heard = fd >= 0 && !ioctl(fd, PAGEFS_IOC_ADVISE, &advice);
 
+	if (fd >= 0)
+		close(fd);
 	call->response->id = call->request->id;
 	/* The kernel would answer WILLNEED by caching the range again itself.
 	 */
 	if (!heard || advice.advice != PAGEFS_ADVICE_WILLNEED)
 		call->response->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
 	seccomp_notify_respond(call->listener, call->response);
-	/* Last, as closing waits for write-back and the caller should not. */
-	if (fd >= 0)
-		close(fd);
 	call_free(call);
-	count_calls(-1);
 	return NULL;
 }
 
@@ -258,17 +244,8 @@ void listener_accept(int listener)
 		call_free(call);
 		return;
 	}
-	count_calls(1);
 	if (pthread_create(&thread, NULL, serve, call))
 		serve(call);
 	else
 		pthread_detach(thread);
-}
-
-void listener_drain(void)
-{
-	pthread_mutex_lock(&calls_lock);
-	while (nr_calls)
-		pthread_cond_wait(&call_ended, &calls_lock);
-	pthread_mutex_unlock(&calls_lock);
 }

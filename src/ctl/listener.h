@@ -10,7 +10,5 @@
 int listener_install(void);
 /* Takes one call from a readable listener, and serves it in the background. */
 void listener_accept(int listener);
-/* Waits for the calls accepted so far, and for their files to be closed. */
-void listener_drain(void);
 
 #endif

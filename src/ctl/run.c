@@ -82,13 +82,9 @@ static bool reap(pid_t command, int front)
 	int status;
 	pid_t pid;
 
-	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-		if (pid != command)
-			continue;
-		/* The next thing that the user does may be to unmount. */
-		listener_drain();
-		tell(front, status);
-	}
+	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+		if (pid == command)
+			tell(front, status);
 	return pid == 0;
 }
 

@@ -45,6 +45,7 @@ int file_revalidate(struct inode *inode, struct sample *sample)
 		return 0;
 
 	pthread_mutex_lock(&inode->open_lock);
+	markers_spoil(inode);
 	if (!inode_mapping(inode))
 		err = map_locked(inode, resize.size);
 	if (!err && stale)
@@ -83,6 +84,7 @@ int file_truncate(struct inode *inode, uint64_t size)
 	int err;
 
 	pthread_mutex_lock(&inode->open_lock);
+	markers_spoil(inode);
 	err = pc_truncate(inode_mapping(inode), size,
 			  fs.scratch ? NULL : truncate_source, &resize);
 	pthread_mutex_unlock(&inode->open_lock);

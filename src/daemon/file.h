@@ -16,7 +16,12 @@ struct handle {
 	gid_t gid;
 	bool readable, writable;
 	bool unchanged; /* the open found the source as the cache knew it */
+	bool kernel_has_it; /* markers.c's */
+	_Atomic pid_t borrower; /* a thread whose next FLUSH is no close */
 };
+
+/* The kernel's own flag for an open on behalf of execve(2). */
+#define OPEN_FOR_EXEC 040
 
 static inline struct handle *handle_of(const struct fuse_file_info *fi)
 {

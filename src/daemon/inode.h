@@ -24,12 +24,18 @@
 #include <urcu/rculfhash.h>
 
 #include "daemon/sample.h"
+#include "daemon/markers.h"
 #include "pagecache/pagecache.h"
 
 /* What tells that a file's data has changed. */
 struct stamp {
 	off_t size;
 	struct timespec mtime, ctime;
+};
+
+/* Pages that a file has moved. */
+struct traffic {
+	uint64_t hits, misses, written_pages;
 };
 
 /* One way to reach an inode. It has a reference to parent. */
@@ -89,6 +95,9 @@ struct inode {
 	_Atomic uid_t writer_uid;
 	_Atomic gid_t writer_gid;
 	atomic_bool no_direct, may_have_caps;
+
+	struct markers markers;
+	struct traffic traffic_seen; /* control_busy()'s */
 };
 
 extern pthread_mutex_t inode_table_lock;

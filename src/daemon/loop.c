@@ -37,6 +37,8 @@
 #define POLL_NS 100000
 /* The most that a request waits behind one that blocks without warning. */
 #define STANDBY_NS 500000
+/* Between looks for an ending, which spares each of them a wake-up. */
+#define ENDING_NS 50000
 /* Copying this much takes several times as long as waking a worker. */
 #define LONG_TRANSFER (128U << 10)
 /* With the workers' buffers, this fits the fixed part of the memory bound. */
@@ -55,6 +57,7 @@ static struct {
 	unsigned int max_threads, max_waiters;
 	long poll_ns;
 	sem_t finished;
+	void (*on_release)(uint64_t fh);
 
 	atomic_bool listening; /* held by the listener */
 	atomic_bool asleep; /* the listener is, so the standby may be too */
@@ -62,6 +65,8 @@ static struct {
 	atomic_ulong received;
 	atomic_int error;
 	uint32_t last_caller; /* the listener's */
+	/* RELEASEs and FORGETs under way, by the epoch that they came in. */
+	atomic_uint epoch, endings[2];
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t standby_wake, spare_wake;
@@ -79,6 +84,7 @@ static struct {
 
 static _Thread_local const struct fuse_in_header *current;
 static _Thread_local bool is_waiter; /* counted in nr_waiters */
+static _Thread_local atomic_uint *ending; /* where current is counted */
 
 static void *worker(void *unused);
 
@@ -251,6 +257,46 @@ static bool is_long_transfer(const struct fuse_in_header *in)
 	return in->len >= LONG_TRANSFER;
 }
 
+void loop_on_release(void (*notice)(uint64_t fh))
+{
+	loop.on_release = notice;
+}
+
+/* No caller waits for these, so later requests may depend on their order. */
+static void note_ending(const struct fuse_in_header *in)
+{
+	const struct fuse_release_in *args = (const void *)(in + 1);
+	unsigned int epoch;
+
+	if (in->opcode != FUSE_RELEASE && in->opcode != FUSE_FORGET &&
+	    in->opcode != FUSE_BATCH_FORGET)
+		return;
+	epoch = atomic_load_explicit(&loop.epoch, memory_order_relaxed);
+	ending = &loop.endings[epoch % 2];
+	atomic_fetch_add_explicit(ending, 1, memory_order_relaxed);
+	if (in->opcode == FUSE_RELEASE && loop.on_release)
+		loop.on_release(args->fh);
+}
+
+void loop_await_endings(void)
+{
+	static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&one_at_a_time);
+	/* Each count drains while newcomers go to the other. */
+	for (int i = 0; i < 2; i++) {
+		unsigned int old = atomic_fetch_add_explicit(
+			&loop.epoch, 1, memory_order_relaxed);
+
+		/* Pairs with the release in dispatch(). */
+		while (atomic_load_explicit(&loop.endings[old % 2],
+					    memory_order_acquire))
+			nanosleep(&(struct timespec){ .tv_nsec = ENDING_NS },
+				  NULL);
+	}
+	pthread_mutex_unlock(&one_at_a_time);
+}
+
 /* Listens for one request. False when there will be no more. */
 static bool receive(struct fuse_buf *buf)
 {
@@ -265,6 +311,7 @@ static bool receive(struct fuse_buf *buf)
 		sem_post(&loop.finished);
 		return false;
 	}
+	note_ending(in);
 	callers_alternate = in->pid != loop.last_caller;
 	loop.last_caller = in->pid;
 	atomic_fetch_add_explicit(&loop.received, 1, memory_order_relaxed);
@@ -279,6 +326,9 @@ static void dispatch(const struct fuse_buf *buf)
 	current = buf->mem;
 	fuse_session_process_buf(loop.session, buf);
 	current = NULL;
+	if (ending)
+		atomic_fetch_sub_explicit(ending, 1, memory_order_release);
+	ending = NULL;
 }
 
 const void *loop_request_args(void)

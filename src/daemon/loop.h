@@ -23,6 +23,12 @@ int loop_end(void);
 /* All three. */
 int loop_run(struct fuse_session *session, unsigned int max_threads);
 
+/*
+ * Has notice called with the file handle of each RELEASE, before the next
+ * request is read. It must not wait. Set it before starting.
+ */
+void loop_on_release(void (*notice)(uint64_t fh));
+
 /* The rest is for handlers. */
 
 /* The kernel's arguments to this request, for flags that libfuse leaves out. */
@@ -38,5 +44,8 @@ void loop_hand_over(void);
  * will be dispatched afresh: return without touching req.
  */
 bool loop_may_wait(fuse_req_t req);
+
+/* Waits for each RELEASE and FORGET that came before this request. */
+void loop_await_endings(void);
 
 #endif

@@ -28,6 +28,7 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 					offset, size, &view);
 
 	(void)id;
+	markers_spoil(handle->inode);
 	if (length == -EAGAIN) {
 		if (!loop_may_wait(req))
 			return;
@@ -58,6 +59,7 @@ static ssize_t write_data(struct handle *handle, uint64_t offset,
 
 	if (written)
 		return written;
+	markers_spoil(inode);
 	storage_set_writer(inode, handle->uid, handle->gid);
 	if (!fs.scratch && inode_fd(inode, FD_READ) < 0)
 		return storage_write_through(inode, offset, data, size);
@@ -138,6 +140,7 @@ static ssize_t copy(struct handle *from, uint64_t from_offset,
 
 	if (!buffer)
 		return -ENOMEM;
+	markers_spoil(from->inode);
 	for (; done < length; done += step) {
 		step = read_into(from, from_offset + done, buffer,
 				 MIN(length - done, COPY_CHUNK));

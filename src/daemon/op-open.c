@@ -13,9 +13,6 @@
 #include "daemon/privs.h"
 #include "daemon/storage.h"
 
-/* The kernel's own flag for an open on behalf of execve(2). */
-#define OPEN_FOR_EXEC 040
-
 static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
 static CDS_LIST_HEAD(handles);
 
@@ -51,8 +48,10 @@ static int handle_open(fuse_req_t req, struct inode *inode,
 	fi->direct_io = true;
 	fi->noflush = !handle->writable || fs.scratch;
 
+	markers_resolve(inode);
 	pthread_mutex_lock(&inode->open_lock);
 	inode->nr_handles++;
+	markers_open(handle, fi);
 	atomic_fetch_add_explicit(&inode->nr_writers, handle->writable,
 				  memory_order_relaxed);
 	pthread_mutex_unlock(&inode->open_lock);
@@ -73,6 +72,7 @@ static void handle_close(struct handle *handle)
 	struct inode *inode = handle->inode;
 	bool last_writer;
 
+	markers_close(handle);
 	pthread_mutex_lock(&inode->open_lock);
 	inode->nr_handles--;
 	last_writer = handle->writable &&
@@ -240,12 +240,25 @@ static void reply_synced(fuse_req_t req, struct handle *handle, int err)
 	reply_status(req, err ? err : earlier);
 }
 
+/* pagefsctl run closes its copy of a descriptor after each advice. */
+static bool returns_loan(fuse_req_t req, struct handle *handle)
+{
+	pid_t caller = fuse_req_ctx(req)->pid;
+
+	return caller && atomic_compare_exchange_strong_explicit(
+				 &handle->borrower, &caller, 0,
+				 memory_order_relaxed, memory_order_relaxed);
+}
+
 void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
 	struct handle *handle = handle_of(fi);
 
 	(void)id;
-	reply_synced(req, handle, write_back(handle));
+	if (returns_loan(req, handle))
+		reply_status(req, 0);
+	else
+		reply_synced(req, handle, write_back(handle));
 }
 
 void op_fsync(fuse_req_t req, fuse_ino_t id, int datasync,

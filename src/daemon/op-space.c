@@ -74,6 +74,7 @@ static int allocate(struct allocation *a)
 	int err;
 
 	pthread_mutex_lock(&inode->open_lock);
+	markers_spoil(inode);
 	attr_change_begin(inode, NULL);
 	err = fs.scratch ? allocate_scratch(a) : allocate_cached(a);
 	if (!err)

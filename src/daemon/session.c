@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/escape.h"
+#include "daemon/control.h"
 #include "daemon/loop.h"
 #include "daemon/mount.h"
 #include "daemon/ops.h"
@@ -89,6 +90,8 @@ static const struct fuse_lowlevel_ops operations = {
 	.copy_file_range = op_copy_file_range,
 	.fallocate = op_fallocate,
 	.lseek = op_lseek,
+	.ioctl = control_ioctl,
+	.retrieve_reply = markers_retrieved,
 };
 
 static ssize_t device_read(int fd, void *buffer, size_t size, void *userdata)
@@ -212,6 +215,7 @@ int session_mount(void (*ready)(void), struct why *why)
 	if (err)
 		return err;
 	on_ready = ready;
+	loop_on_release(markers_released);
 	if (!try_mount_quietly(said, sizeof(said)))
 		return explain(why, -EIO, "cannot mount on %s: %s",
 			       ESCAPED(fs.mountpoint),

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/* The ioctls that read and change the mount's options and its swap files. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/escape.h"
+#include "common/size.h"
+#include "daemon/control-ops.h"
+#include "daemon/mount.h"
+#include "daemon/scratch.h"
+
+static void print_swap_dir(const char *dir, void *out)
+{
+	fprintf(out, "swap_dir=%s\n", ESCAPED(dir));
+}
+
+int control_get(struct control *control)
+{
+	static const char *const strategies[] = {
+		[PC_TRIM] = "trim", [PC_BATCH] = "batch", [PC_ENTRY] = "entry"
+	};
+	struct pagefs_text *reply = &control->request.text;
+	FILE *out = fmemopen(reply->text, sizeof(reply->text) - 1, "w");
+	struct pc_tunables now;
+
+	if (!out)
+		return -errno;
+	pc_get_tunables(fs.cache, &now);
+	fprintf(out, "cache_size=%" PRIu64 "\n", now.cache_size);
+	fprintf(out, "shadow_limit=%" PRIu64 "\n", now.shadow_limit);
+	fprintf(out, "truncate=%s\n", strategies[now.strategy]);
+	fprintf(out, "readahead=%" PRIu64 "\n", now.readahead);
+	if (fs.scratch) {
+		fprintf(out, "size=%" PRIu64 "\n", now.scratch_size);
+	} else {
+		fprintf(out, "dirty_limit=%" PRIu64 "\n", now.dirty_limit);
+		fprintf(out, "dirty_age=%.10g\n",
+			(double)now.dirty_age_ms / 1000);
+	}
+	/* These are names, which may lie where others cannot look. */
+	if (fs.scratch && control->call.by_owner)
+		swap_for_each(print_swap_dir, out);
+	fclose(out);
+	return 0;
+}
+
+static int reply_why(struct control *control, int err, const struct why *why)
+{
+	struct pagefs_text *reply = &control->request.text;
+
+	if (err)
+		memcpy(reply->error, why->text,
+		       strnlen(why->text, sizeof(reply->error) - 1));
+	return err;
+}
+
+static int parse_settings(struct options *options, char *list, struct why *why)
+{
+	const char *assignment;
+
+	while ((assignment = strsep(&list, ",")))
+		if (options_set_live(options, assignment, why))
+			return -EINVAL;
+	return options_finish(options, why) ? -EINVAL : 0;
+}
+
+static int apply_tunables(const struct pc_tunables *tunables, struct why *why)
+{
+	int err = pc_set_tunables(fs.cache, tunables);
+	struct pc_stats stats;
+
+	if (err == -ERANGE)
+		return explain(
+			why, err,
+			"cache_size=%s is more than this machine's memory",
+			SIZE_TEXT(tunables->cache_size));
+	if (err != -EBUSY)
+		return err;
+	pc_stats(fs.cache, &stats);
+	if (fs.scratch)
+		return explain(
+			why, err,
+			"the data would not fit: %s is resident (%s of it pinned) and %s is swapped",
+			SIZE_TEXT(stats.state.resident_pages * PC_PAGE_SIZE),
+			SIZE_TEXT(stats.state.pinned_pages * PC_PAGE_SIZE),
+			SIZE_TEXT(stats.state.swapped_pages * PC_PAGE_SIZE));
+	return explain(
+		why, err,
+		"cache_size=%s leaves too little room beside the %s that is pinned",
+		SIZE_TEXT(tunables->cache_size),
+		SIZE_TEXT(stats.state.pinned_pages * PC_PAGE_SIZE));
+}
+
+int control_set(struct control *control)
+{
+	struct options options;
+	struct why why = { "" };
+	int err;
+
+	pthread_mutex_lock(&fs.options_lock);
+	options = fs.options;
+	err = parse_settings(&options, control->request.text.text, &why);
+	if (!err)
+		err = apply_tunables(&options.cache.tunables, &why);
+	if (!err) {
+		fs.options.cache.tunables = options.cache.tunables;
+		fs.options.given = options.given;
+	}
+	pthread_mutex_unlock(&fs.options_lock);
+	if (!err)
+		inode_table_resize(options.cache.tunables.cache_size);
+	return reply_why(control, err, &why);
+}
+
+static int change_swap(struct control *control,
+		       int (*change)(const char *dir, struct why *why))
+{
+	struct why why = { "" };
+	int err = fs.scratch ? change(control->request.text.text, &why) :
+			       explain(&why, -EOPNOTSUPP,
+				       "only a scratch mount has swap");
+
+	return reply_why(control, err, &why);
+}
+
+int control_swapon(struct control *control)
+{
+	return change_swap(control, swap_add);
+}
+
+int control_swapoff(struct control *control)
+{
+	return change_swap(control, swap_remove);
+}
