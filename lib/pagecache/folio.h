@@ -28,11 +28,13 @@ enum folio_flag {
 
 /* Where the folio's link is. */
 enum folio_place {
-	PLACE_NONE, /* new, isolated by reclaim, or pinned */
+	PLACE_NONE, /* new, or in reclaim's hands */
+	PLACE_PINNED,
 	PLACE_INACTIVE,
 	PLACE_ACTIVE,
 	PLACE_LAUNDRY, /* chosen for eviction, but dirty */
 	PLACE_READY, /* chosen for eviction, and clean */
+	PLACE_SPARED, /* chosen for eviction before its reader came */
 	PLACE_GONE, /* out of its mapping; never to be listed again */
 };
 

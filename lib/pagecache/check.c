@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+/* The invariants of cache.h, checked the slow way. For tests. */
+#include <unistd.h>
+#include <xarray-internal.h>
+
+#include "cache.h"
+
+struct sums {
+	struct state_delta state;
+	unsigned long slots;
+};
+
+static bool is_zero(const char *data, size_t length)
+{
+	while (length && !data[length - 1])
+		length--;
+	return !length;
+}
+
+static const char *check_tail(struct pc_mapping *mapping,
+			      struct pc_folio *folio)
+{
+	uint64_t size = pc_size(mapping), end = bytes_of(folio_end(folio));
+	size_t past =
+		min_of(excess_of(end, size), bytes_of(folio_pages(folio)));
+	const char *data = folio_data(&mapping->cache->pool, folio);
+
+	if (!is_zero(data + bytes_of(folio_pages(folio)) - past, past))
+		return "4: a byte past the end of the file is not zero";
+	if (past >= PC_PAGE_SIZE && !mapping->cache->scratch)
+		return "4: a folio reaches a page past the end of the file";
+	return NULL;
+}
+
+static const char *check_folio(struct pc_mapping *mapping, struct xa_state *xas,
+			       struct pc_folio *folio, struct sums *sums)
+{
+	bool dirty = folio_test(folio, FOLIO_DIRTY);
+	bool pinned = folio_test(folio, FOLIO_PINNED);
+	bool copied = mapping->cache->scratch && folio->swap;
+	enum folio_place place = folio_place(folio);
+
+	sums->state.n[NR_RESIDENT] += folio_pages(folio);
+	sums->state.n[NR_FOLIOS]++;
+	sums->state.n[NR_DIRTY] += dirty * folio_pages(folio);
+	sums->state.n[NR_PINNED] += pinned * folio_pages(folio);
+	sums->state.n[NR_DATA] += mapping->cache->scratch && (dirty || copied);
+	sums->slots += copied;
+
+	if (folio->mapping != mapping || folio->index != xas_index(xas) ||
+	    folio->order != xas_get_order(xas))
+		return "1: a folio is not at its own index and order";
+	if (load_relaxed(&folio->refs) != 1)
+		return "1: an unused folio has other than the tree's reference";
+	if (!folio_test(folio, FOLIO_UPTODATE) || folio_test(folio, FOLIO_BUSY))
+		return "1: a folio is busy or not up to date, with no I/O";
+	if (xas_get_mark(xas, MARK_DATA) != (dirty || copied))
+		return "2: MARK_DATA disagrees with a folio";
+	if (xas_get_mark(xas, MARK_PINNED) != pinned)
+		return "2: MARK_PINNED disagrees with a folio";
+	if (place == PLACE_NONE || place == PLACE_GONE ||
+	    (place == PLACE_PINNED) != pinned ||
+	    (place == PLACE_LAUNDRY && !dirty))
+		return "3: a folio is on no list, or on the wrong one";
+	if (dirty && copied)
+		return "8: a dirty folio has a swap slot";
+	return check_tail(mapping, folio);
+}
+
+static const char *check_value(struct pc_mapping *mapping, struct xa_state *xas,
+			       struct sums *sums)
+{
+	unsigned long pages = 1UL << xas_get_order(xas);
+	bool scratch = mapping->cache->scratch;
+
+	if (scratch) {
+		sums->state.n[NR_SWAPPED] += pages;
+		sums->state.n[NR_DATA] += pages;
+		sums->slots++;
+	} else {
+		sums->state.n[NR_SHADOW] += pages;
+		sums->state.n[NR_SHADOW_ENTRIES]++;
+	}
+	if (xas_get_mark(xas, MARK_DATA) != scratch ||
+	    xas_get_mark(xas, MARK_PINNED))
+		return "2: a value has the wrong marks";
+	if (!scratch && xas_index(xas) + pages > pages_for(pc_size(mapping)))
+		return "4: a shadow lies past the end of the file";
+	return NULL;
+}
+
+static const char *check_tree(struct pc_mapping *mapping, struct sums *sums)
+{
+	const char *broken = xa_check(&mapping->tree);
+	XA_STATE(xas, &mapping->tree, 0);
+	uint64_t size = pc_size(mapping);
+	void *entry;
+
+	while (!broken && (entry = xas_find(&xas, ULONG_MAX)))
+		broken = xa_is_value(entry) ?
+				 check_value(mapping, &xas, sums) :
+				 check_folio(mapping, &xas, entry, sums);
+	if (!broken && !mapping->cache->scratch &&
+	    load_relaxed(&mapping->stored_size) < size &&
+	    !xa_get_mark(&mapping->tree, page_of(size - 1), MARK_DATA))
+		return "5: storage is short, and nothing will extend it";
+	return broken;
+}
+
+static bool counters_match(_Atomic long *state, const struct sums *sums)
+{
+	for (int i = 0; i < STATE_COUNTERS; i++) {
+		if (load_relaxed(&state[i]) != sums->state.n[i])
+			return false;
+	}
+	return true;
+}
+
+static const char *check_mapping(struct pc_mapping *mapping, struct sums *total)
+{
+	struct sums sums = { 0 };
+	const char *broken;
+
+	io_lock_exclusive(mapping);
+	xa_lock(&mapping->tree);
+	broken = check_tree(mapping, &sums);
+	if (!broken && !counters_match(mapping->state, &sums))
+		broken = "6: a mapping's counters disagree with its tree";
+	xa_unlock(&mapping->tree);
+	io_unlock(mapping);
+
+	for (int i = 0; i < STATE_COUNTERS; i++)
+		total->state.n[i] += sums.state.n[i];
+	total->slots += sums.slots;
+	return broken;
+}
+
+static const char *check_lists(struct pc_cache *cache, const struct sums *sums)
+{
+	const struct lru_list *lists[] = {
+		[PLACE_INACTIVE] = &cache->lru.inactive,
+		[PLACE_ACTIVE] = &cache->lru.active,
+		[PLACE_LAUNDRY] = &cache->laundry,
+		[PLACE_READY] = &cache->ready,
+		[PLACE_SPARED] = &cache->spared,
+	};
+	long listed = 0;
+
+	for (size_t place = 0; place < sizeof(lists) / sizeof(*lists);
+	     place++) {
+		unsigned long pages = 0;
+		struct pc_folio *folio;
+
+		if (!lists[place])
+			continue;
+		cds_list_for_each_entry(folio, &lists[place]->folios, link) {
+			if (folio_place(folio) != place)
+				return "3: a folio mistakes its list";
+			pages += folio_pages(folio);
+		}
+		if (pages != lists[place]->pages)
+			return "3: a list mistakes its size";
+		listed += (long)pages;
+	}
+	if (listed + sums->state.n[NR_PINNED] != sums->state.n[NR_RESIDENT])
+		return "3: the lists and the trees hold different folios";
+	return NULL;
+}
+
+static const char *check_memory(struct pc_cache *cache, const struct sums *sums)
+{
+	struct pool *pool = &cache->pool;
+	const char *broken = NULL;
+	unsigned long slots = 0;
+
+	pthread_mutex_lock(&pool->lock);
+	if (pool->free + sums->state.n[NR_RESIDENT] != pool->present)
+		broken = "7: pages have leaked";
+	else if (pool->reserved || load_relaxed(&cache->flusher.claimed))
+		broken = "7: a reservation has outlived its request";
+	else if (pool->present > cache_pages(cache))
+		broken = "7: the pool is over its budget";
+	pthread_mutex_unlock(&pool->lock);
+
+	pthread_mutex_lock(&cache->swap.lock);
+	for (int id = 0; id < SWAP_FILES; id++)
+		slots += cache->swap.files[id].nr_used;
+	if (!broken && (slots != sums->slots || cache->swap.claimed))
+		broken = "8: swap slots have leaked, or are shared";
+	pthread_mutex_unlock(&cache->swap.lock);
+	return broken;
+}
+
+static const char *check_once(struct pc_cache *cache)
+{
+	struct pc_mapping *mapping = NULL;
+	const char *broken = NULL;
+	struct sums sums = { 0 };
+
+	while ((mapping = mapping_next(cache, mapping))) {
+		if (!broken)
+			broken = check_mapping(mapping, &sums);
+	}
+	if (!broken && !counters_match(cache->state, &sums))
+		broken = "6: the cache's counters disagree with its trees";
+	if (broken)
+		return broken;
+	pthread_mutex_lock(&cache->lru_lock);
+	broken = check_lists(cache, &sums);
+	pthread_mutex_unlock(&cache->lru_lock);
+	return broken ? broken : check_memory(cache, &sums);
+}
+
+static bool is_quiet(struct pc_cache *cache)
+{
+	return work_queue_idle(&cache->readers) &&
+	       work_queue_idle(&cache->writers);
+}
+
+const char *pc_check(struct pc_cache *cache)
+{
+	for (;;) {
+		const char *broken;
+		unsigned int sample;
+
+		while (!is_quiet(cache))
+			usleep(100);
+		pc_settle(cache);
+		sample = event_sample(&cache->progress);
+		broken = check_once(cache);
+		/* The flusher may have begun a write-back under our feet. */
+		if (!broken || (is_quiet(cache) &&
+				sample == event_sample(&cache->progress)))
+			return broken;
+	}
+}

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Dirty folios: how many there may be, and how one becomes dirty and clean.
+ *
+ *	clean --folios_dirty()--> dirty --folios_end_write()--> clean
+ *
+ * Both edges are taken under FOLIO_BUSY, which write-back holds across its I/O.
+ * So the data is stable while it is written, no write can be missed, and a
+ * folio whose write failed has simply never stopped being dirty.
+ */
+#include "cache.h"
+
+/* How often a throttled writer looks again, should no event tell it to. */
+#define THROTTLE_POLL_MS 100
+
+/* Dirty and pinned pages leave a quarter of the cache for reads to go on. */
+unsigned long dirty_limit(struct pc_cache *cache)
+{
+	unsigned long cap = cache_pages(cache) - cache_pages(cache) / 4;
+
+	return min_of(load_relaxed(&cache->live.dirty_limit),
+		      excess_of(cap, read_state(cache->state, NR_PINNED)));
+}
+
+/* A write larger than the whole limit goes alone. */
+static bool fits(struct pc_cache *cache, unsigned long claimed,
+		 unsigned long pages)
+{
+	unsigned long taken = read_state(cache->state, NR_DIRTY) + claimed;
+
+	return !taken || taken + pages <= dirty_limit(cache);
+}
+
+/* Acquire: pairs with dirty_unclaim(), to see what that claim became. */
+static bool try_claim(struct pc_cache *cache, unsigned long pages)
+{
+	_Atomic unsigned long *total = &cache->flusher.claimed;
+	unsigned long claimed =
+		atomic_load_explicit(total, memory_order_acquire);
+
+	while (fits(cache, claimed, pages)) {
+		if (atomic_compare_exchange_weak_explicit(
+			    total, &claimed, claimed + pages,
+			    memory_order_acquire, memory_order_acquire))
+			return true;
+	}
+	return false;
+}
+
+static int wait_for_claim(struct pc_mapping *mapping, unsigned long pages)
+{
+	struct pc_cache *cache = mapping->cache;
+	_Atomic uint64_t *failures = &cache->events[EV_WRITEBACK_ERRORS];
+	uint64_t failures_before = load_relaxed(failures);
+
+	for (;;) {
+		unsigned int sample = event_sample(&cache->progress);
+
+		if (try_claim(cache, pages))
+			return 0;
+		if (reaper_help(cache))
+			continue;
+		if (!fits(cache, 0, pages)) {
+			/* An old failure does not count: it may be over. */
+			int err = load_relaxed(failures) != failures_before ?
+					  flusher_stuck(mapping) :
+					  0;
+
+			if (err)
+				return err;
+			flusher_urge(cache);
+		}
+		event_wait(&cache->progress, sample, THROTTLE_POLL_MS);
+	}
+}
+
+int dirty_claim(struct pc_mapping *mapping, unsigned long pages)
+{
+	struct turnstile *throttle = &mapping->cache->flusher.throttle;
+	int err;
+
+	if (!turnstile_busy(throttle) && try_claim(mapping->cache, pages))
+		return 0;
+	turnstile_enter(throttle);
+	err = wait_for_claim(mapping, pages);
+	turnstile_leave(throttle);
+	return err;
+}
+
+void dirty_unclaim(struct pc_cache *cache, unsigned long pages)
+{
+	atomic_fetch_sub_explicit(&cache->flusher.claimed, pages,
+				  memory_order_release);
+	event_signal(&cache->progress);
+}
+
+/* Widens the pages to be written, so that a small write stays a small one. */
+static void widen_dirty(struct pc_folio *folio, unsigned long first,
+			unsigned long end)
+{
+	first = excess_of(first, folio->index);
+	end = min_of(end - folio->index, folio_pages(folio));
+	if (folio_test(folio, FOLIO_DIRTY)) {
+		first = min_of(first, folio->dirty.first);
+		end = max_of(end, folio->dirty.end);
+	}
+	folio->dirty.first = first;
+	folio->dirty.end = end;
+}
+
+/* The copy in swap is about to be stale; a hole is about to be data. */
+static void drop_swap_copy(struct pc_cache *cache, struct pc_folio *folio,
+			   struct state_delta *delta)
+{
+	if (folio->swap)
+		swap_free(&cache->swap, &folio->swap, 1);
+	else if (!folio_test(folio, FOLIO_DIRTY))
+		delta->n[NR_DATA]++;
+	folio->swap = 0;
+}
+
+/* Returns whether these are the first marked folios of the mapping. */
+static bool set_marks(struct pc_mapping *mapping, struct pc_folio **folios,
+		      unsigned int count)
+{
+	XA_STATE(xas, &mapping->tree, 0);
+	bool first;
+
+	xa_lock(&mapping->tree);
+	first = !xa_marked(&mapping->tree, MARK_DATA);
+	for (unsigned int i = 0; i < count; i++) {
+		xas_set(&xas, folios[i]->index);
+		xas_load(&xas);
+		xas_set_mark(&xas, MARK_DATA);
+	}
+	xa_unlock(&mapping->tree);
+	return first;
+}
+
+void folios_dirty(struct pc_mapping *mapping, struct pc_folio **folios,
+		  unsigned int count, unsigned long first, unsigned long end)
+{
+	struct pc_cache *cache = mapping->cache;
+	unsigned long before = read_state(cache->state, NR_DIRTY);
+	unsigned long threshold = dirty_limit(cache) / 2;
+	struct state_delta delta = { 0 };
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct pc_folio *folio = folios[i];
+
+		if (cache->scratch)
+			drop_swap_copy(cache, folio, &delta);
+		else
+			widen_dirty(folio, first, end);
+		if (!folio_test(folio, FOLIO_DIRTY)) {
+			folio_set(folio, FOLIO_DIRTY);
+			delta.n[NR_DIRTY] += folio_pages(folio);
+		}
+	}
+	if (!delta.n[NR_DIRTY])
+		return;
+	account(mapping, &delta);
+	if (set_marks(mapping, folios, count) && !cache->scratch)
+		flusher_watch(mapping);
+	if (!cache->scratch && before <= threshold &&
+	    before + delta.n[NR_DIRTY] > threshold)
+		event_signal(&cache->flusher.wake);
+}
+
+static void clean(struct pc_mapping *mapping, struct pc_folio **folios,
+		  unsigned int count)
+{
+	struct pc_cache *cache = mapping->cache;
+	XA_STATE(xas, &mapping->tree, 0);
+	struct state_delta delta = { 0 };
+
+	xa_lock(&mapping->tree);
+	pthread_mutex_lock(&cache->lru_lock);
+	for (unsigned int i = 0; i < count; i++) {
+		struct pc_folio *folio = folios[i];
+
+		folio_clear(folio, FOLIO_DIRTY);
+		delta.n[NR_DIRTY] -= folio_pages(folio);
+		if (folio_place(folio) == PLACE_LAUNDRY) {
+			lists_remove(cache, folio);
+			lists_add(cache, folio, PLACE_READY);
+		}
+		if (cache->scratch)
+			continue;
+		folio->swap = 0;
+		xas_set(&xas, folio->index);
+		xas_load(&xas);
+		xas_clear_mark(&xas, MARK_DATA);
+	}
+	pthread_mutex_unlock(&cache->lru_lock);
+	account(mapping, &delta);
+	xa_unlock(&mapping->tree);
+}
+
+void folios_end_write(struct pc_mapping *mapping, struct folio_batch *batch,
+		      unsigned int written)
+{
+	if (written)
+		clean(mapping, batch->folios, written);
+	for (unsigned int i = 0; i < batch->count; i++)
+		folio_unlock(batch->folios[i], 0);
+	folios_put(mapping->cache, batch->folios, batch->count);
+	event_signal(&mapping->cache->progress);
+}

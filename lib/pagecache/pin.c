@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT
+/* Pinning: folios that stay off the lists, and so out of reclaim's reach. */
+#include "cache.h"
+
+/* With the dirty pages' share, this leaves at least a quarter for reads. */
+unsigned long pin_limit(unsigned long pages)
+{
+	return min_of(pages / 2,
+		      excess_of(pages, 2 * budget_spare_pages(pages)));
+}
+
+bool pc_is_pinned(struct pc_mapping *mapping)
+{
+	return load_relaxed(&mapping->pinned);
+}
+
+/* A scratch hole costs nothing to fill again, and has claimed no space. */
+static bool wants_pin(struct pc_cache *cache, struct pc_folio *folio)
+{
+	return !folio_test(folio, FOLIO_PINNED) &&
+	       (!cache->scratch || folio_test(folio, FOLIO_DIRTY));
+}
+
+static void pin_folio(struct pc_cache *cache, struct xa_state *xas,
+		      struct pc_folio *folio)
+{
+	xas_set(xas, folio->index);
+	xas_load(xas);
+	xas_set_mark(xas, MARK_PINNED);
+	folio_set(folio, FOLIO_PINNED);
+	/* If reclaim has it, lists_putback() will see the flag. */
+	if (lists_remove(cache, folio))
+		folio_set_place(folio, PLACE_PINNED);
+}
+
+bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
+		unsigned int count)
+{
+	struct pc_cache *cache = mapping->cache;
+	XA_STATE(xas, &mapping->tree, 0);
+	struct state_delta delta = { 0 };
+	unsigned long room;
+	unsigned int i;
+
+	/* A slot that cannot be evicted to would be swap space wasted. */
+	for (i = 0; i < count && cache->scratch; i++) {
+		if (folios[i]->swap)
+			folios_dirty(mapping, &folios[i], 1, 0, ULONG_MAX);
+	}
+
+	xa_lock(&mapping->tree);
+	pthread_mutex_lock(&cache->lru_lock);
+	room = excess_of(load_relaxed(&cache->live.pin_limit),
+			 read_state(cache->state, NR_PINNED));
+	for (i = 0; i < count; i++) {
+		if (!wants_pin(cache, folios[i]))
+			continue;
+		if (delta.n[NR_PINNED] + folio_pages(folios[i]) > room)
+			break;
+		pin_folio(cache, &xas, folios[i]);
+		delta.n[NR_PINNED] += folio_pages(folios[i]);
+	}
+	account(mapping, &delta);
+	pthread_mutex_unlock(&cache->lru_lock);
+	xa_unlock(&mapping->tree);
+	return i == count;
+}
+
+static int pin_chunk(struct pc_mapping *mapping, unsigned long index,
+		     unsigned long end)
+{
+	unsigned long reserved = end - index;
+	int err = budget_reserve(mapping->cache, reserved);
+	struct fill fill;
+
+	if (err)
+		return err;
+	io_lock_shared(mapping);
+	end = min_of(end, pages_for(pc_size(mapping)));
+	while (index < end && !err) {
+		struct pc_folio *folio = lookup_filled(mapping, index);
+
+		if (folio) {
+			folio_lock(folio);
+			if (!folios_pin(mapping, &folio, 1))
+				err = -ENOSPC;
+			folio_unlock(folio, 0);
+			index = folio_end(folio);
+			folio_put(mapping->cache, folio);
+			continue;
+		}
+		/* The fill pins what it brings, if there is room. */
+		err = fill_read(mapping, &fill, &reserved, index, end,
+				FOLIO_UNUSED);
+		for (unsigned int i = 0; i < fill.batch.count; i++) {
+			folio = fill.batch.folios[i];
+			if (wants_pin(mapping->cache, folio))
+				err = -ENOSPC;
+		}
+		folios_put(mapping->cache, fill.batch.folios, fill.batch.count);
+		index = fill.end;
+	}
+	io_unlock(mapping);
+	budget_unreserve(mapping->cache, reserved);
+	return err;
+}
+
+static unsigned long count_pinned(struct pc_mapping *mapping,
+				  unsigned long index, unsigned long end)
+{
+	XA_STATE(xas, &mapping->tree, index);
+	unsigned long pages = 0;
+	struct pc_folio *folio;
+
+	xa_lock(&mapping->tree);
+	xas_for_each_marked(&xas, folio, end - 1, MARK_PINNED)
+		pages += min_of(folio_end(folio), end) -
+			 max_of(folio->index, index);
+	xa_unlock(&mapping->tree);
+	return pages;
+}
+
+static bool has_room(struct pc_mapping *mapping, unsigned long index,
+		     unsigned long end)
+{
+	struct pc_cache *cache = mapping->cache;
+
+	pc_settle(cache);
+	return index >= end ||
+	       end - index - count_pinned(mapping, index, end) +
+			       read_state(cache->state, NR_PINNED) <=
+		       load_relaxed(&cache->live.pin_limit);
+}
+
+int pc_pin(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
+{
+	unsigned long end =
+		pages_for(range_end(offset, length, pc_size(mapping)));
+	unsigned long index = page_of(offset), next;
+	int err = -ENOSPC;
+
+	pthread_mutex_lock(&mapping->cache->tune_lock);
+	if (has_room(mapping, index, end)) {
+		store_relaxed(&mapping->pinned, true);
+		for (err = 0; index < end && !err; index = next) {
+			next = min_of(align_up(index + 1, MIB_PAGES), end);
+			err = pin_chunk(mapping, index, next);
+		}
+	}
+	pthread_mutex_unlock(&mapping->cache->tune_lock);
+	return err;
+}
+
+/* Returns whether there may be more. */
+static bool unpin_some(struct pc_mapping *mapping)
+{
+	struct pc_cache *cache = mapping->cache;
+	XA_STATE(xas, &mapping->tree, 0);
+	struct state_delta delta = { 0 };
+	unsigned int budget = PC_MAX_IO_PAGES;
+	struct pc_folio *folio;
+
+	xa_lock(&mapping->tree);
+	pthread_mutex_lock(&cache->lru_lock);
+	xas_for_each_marked(&xas, folio, ULONG_MAX, MARK_PINNED) {
+		xas_clear_mark(&xas, MARK_PINNED);
+		folio_clear(folio, FOLIO_PINNED);
+		if (folio_place(folio) == PLACE_PINNED)
+			lists_putback(cache, folio);
+		delta.n[NR_PINNED] -= folio_pages(folio);
+		if (!--budget)
+			break;
+	}
+	account(mapping, &delta);
+	pthread_mutex_unlock(&cache->lru_lock);
+	xa_unlock(&mapping->tree);
+	return !budget;
+}
+
+void pc_unpin(struct pc_mapping *mapping)
+{
+	pthread_mutex_lock(&mapping->cache->tune_lock);
+	/* Exclusively, or a fill that has seen the flag could pin behind us. */
+	io_lock_exclusive(mapping);
+	store_relaxed(&mapping->pinned, false);
+	while (unpin_some(mapping))
+		;
+	io_unlock(mapping);
+	pthread_mutex_unlock(&mapping->cache->tune_lock);
+}

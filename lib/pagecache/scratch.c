@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Space in a scratch cache.
+ *
+ * A page is data from its first write until it is truncated, and is accepted
+ * only while
+ *
+ *	data <= RAM allowance + slots that the disk has promised
+ *
+ * The allowance is the budget less a spare. Any slot in use belongs to a page
+ * of data that is not dirty, so the free slots always suffice to bring the
+ * dirty pages down to the allowance. Hence the spare can always be freed, and a
+ * request never waits for memory in vain, with swap or without.
+ */
+#include <unistd.h>
+
+#include "cache.h"
+
+static unsigned long ram_pages(struct pc_cache *cache)
+{
+	return excess_of(cache->swap.ram_pages, budget_node_pages(cache));
+}
+
+static unsigned long promised(struct pc_cache *cache)
+{
+	return read_state(cache->state, NR_DATA) + cache->swap.claimed;
+}
+
+static unsigned long slots_needed(struct pc_cache *cache, unsigned long more)
+{
+	return excess_of(promised(cache) + more, ram_pages(cache));
+}
+
+static bool swap_covers(struct pc_cache *cache)
+{
+	unsigned long slots = slots_needed(cache, 0);
+
+	return swap_capacity_locked(&cache->swap) +
+			       swap_headroom_locked(&cache->swap) >=
+		       slots &&
+	       swap_grow_locked(&cache->swap, slots) >= slots;
+}
+
+static unsigned long claim(struct pc_cache *cache, unsigned long pages)
+{
+	struct swap *swap = &cache->swap;
+	unsigned long slots;
+
+	pthread_mutex_lock(&swap->lock);
+	pages = min_of(pages, excess_of(swap->limit_pages, promised(cache)));
+	slots = swap_grow_locked(swap, slots_needed(cache, pages));
+	pages = min_of(pages,
+		       excess_of(ram_pages(cache) + slots, promised(cache)));
+	swap->claimed += pages;
+	pthread_mutex_unlock(&swap->lock);
+	return pages;
+}
+
+/* Counts the holes from `index`, up to *end or `most`, and stops *end there. */
+static unsigned long count_holes(struct pc_mapping *mapping,
+				 unsigned long index, unsigned long *end,
+				 unsigned long most)
+{
+	XA_STATE(xas, &mapping->tree, index);
+	unsigned long holes = 0;
+
+	xa_lock(&mapping->tree);
+	while (index < *end) {
+		unsigned long data =
+			xas_find_marked(&xas, *end - 1, MARK_DATA) ?
+				xas_index(&xas) :
+				*end;
+
+		if (data - index > most - holes) {
+			*end = index + most - holes;
+			data = *end;
+		}
+		holes += data - index;
+		index = data + 1;
+	}
+	xa_unlock(&mapping->tree);
+	return holes;
+}
+
+/* Under the I/O lock holes can only become fewer, so the count is enough. */
+unsigned long scratch_claim(struct pc_mapping *mapping, unsigned long first,
+			    unsigned long *end)
+{
+	struct pc_cache *cache = mapping->cache;
+	unsigned long holes = count_holes(mapping, first, end, ULONG_MAX);
+	unsigned long claimed = holes ? claim(cache, holes) : 0;
+
+	if (claimed < holes) {
+		/* A file that was just removed may still be holding its space.
+		 */
+		pc_settle(cache);
+		claimed += claim(cache, holes - claimed);
+		count_holes(mapping, first, end, claimed);
+	}
+	return claimed;
+}
+
+unsigned long scratch_unswappable(struct pc_cache *cache)
+{
+	unsigned long pages;
+
+	pthread_mutex_lock(&cache->swap.lock);
+	pages = excess_of(promised(cache), swap_capacity_locked(&cache->swap));
+	pthread_mutex_unlock(&cache->swap.lock);
+	return pages;
+}
+
+void scratch_release_space(struct pc_cache *cache)
+{
+	pthread_mutex_lock(&cache->swap.lock);
+	swap_shrink_locked(&cache->swap, slots_needed(cache, 0));
+	pthread_mutex_unlock(&cache->swap.lock);
+}
+
+int scratch_resize(struct pc_cache *cache, const struct pc_tunables *tunables)
+{
+	unsigned long pages = page_of(tunables->cache_size);
+	unsigned long limit = tunables->scratch_size ?
+				      pages_for(tunables->scratch_size) :
+				      ULONG_MAX;
+	struct swap *swap = &cache->swap;
+	unsigned long old_ram;
+	int err = 0;
+
+	pthread_mutex_lock(&swap->lock);
+	old_ram = swap->ram_pages;
+	swap->ram_pages = excess_of(pages, budget_spare_pages(pages));
+	if (promised(cache) > limit ||
+	    (swap->ram_pages < old_ram && !swap_covers(cache))) {
+		swap->ram_pages = old_ram;
+		swap_shrink_locked(swap, slots_needed(cache, 0));
+		err = -EBUSY;
+	} else {
+		swap->limit_pages = limit;
+	}
+	pthread_mutex_unlock(&swap->lock);
+	return err;
+}
+
+int scratch_retire_file(struct pc_cache *cache, int id)
+{
+	struct swap_file *file = &cache->swap.files[id];
+	int err = -ENOENT;
+
+	pthread_mutex_lock(&cache->swap.lock);
+	if (file->open) {
+		file->draining = true;
+		err = swap_covers(cache) ? 0 : -ENOSPC;
+		file->draining = !err;
+	}
+	pthread_mutex_unlock(&cache->swap.lock);
+	return err;
+}
+
+void pc_scratch_space(struct pc_cache *cache, struct pc_space *space)
+{
+	struct swap *swap = &cache->swap;
+	unsigned long room, used;
+
+	pc_settle(cache);
+	pthread_mutex_lock(&swap->lock);
+	used = read_state(cache->state, NR_DATA);
+	room = min_of(ram_pages(cache) + swap_capacity_locked(swap) +
+			      swap_headroom_locked(swap),
+		      swap->limit_pages);
+	pthread_mutex_unlock(&swap->lock);
+	space->total_pages = max_of(room, used);
+	space->free_pages = space->total_pages - used;
+}
+
+void scratch_drop_clean(struct pc_mapping *mapping, unsigned long index,
+			unsigned long end)
+{
+	struct folio_batch batch;
+
+	while (read_state(mapping->state, NR_RESIDENT) >
+		       read_state(mapping->state, NR_DIRTY) &&
+	       lookup_batch(mapping, &index, end, &batch))
+		reclaim_batch(mapping, &batch);
+}
+
+int64_t pc_seek(struct pc_mapping *mapping, uint64_t offset, int whence)
+{
+	uint64_t size = pc_size(mapping);
+	unsigned long index = page_of(offset), end = pages_for(size);
+
+	if (offset >= size)
+		return -ENXIO;
+	if (whence == SEEK_HOLE) {
+		count_holes(mapping, index, &end, 0);
+		return (int64_t)min_of(max_of(bytes_of(end), offset), size);
+	}
+	if (!xa_find(&mapping->tree, &index, end - 1, MARK_DATA))
+		return -ENXIO;
+	return (int64_t)max_of(bytes_of(index), offset);
+}
+
+static int allocate_pages(struct pc_mapping *mapping, unsigned long *reserved,
+			  unsigned long index, unsigned long end)
+{
+	for (; index < end; index++) {
+		struct pc_folio *folio;
+		int err;
+
+		if (xa_get_mark(&mapping->tree, index, MARK_DATA))
+			continue;
+		err = fill_page(mapping, reserved, index, &folio);
+		if (err)
+			return err;
+		folio_lock(folio);
+		folio_clear(folio, FOLIO_UNUSED);
+		folios_dirty(mapping, &folio, 1, index, index + 1);
+		folio_unlock(folio, 0);
+		folio_put(mapping->cache, folio);
+	}
+	return 0;
+}
+
+static int allocate_chunk(struct pc_mapping *mapping, unsigned long index,
+			  unsigned long end)
+{
+	unsigned long reserved = end - index, granted = end, claimed;
+	int err = budget_reserve(mapping->cache, reserved);
+
+	if (err)
+		return err;
+	io_lock_shared(mapping);
+	claimed = scratch_claim(mapping, index, &granted);
+	err = granted < end ? -ENOSPC :
+			      allocate_pages(mapping, &reserved, index, end);
+	swap_unclaim(&mapping->cache->swap, claimed);
+	io_unlock(mapping);
+	budget_unreserve(mapping->cache, reserved);
+	return err;
+}
+
+int pc_allocate(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
+{
+	unsigned long end = pages_for(range_end(offset, length, INT64_MAX));
+	unsigned long index = page_of(offset), next;
+	struct pc_space space;
+	int err = 0;
+
+	/* What plainly cannot fit should not fill all there is on its way. */
+	pc_scratch_space(mapping->cache, &space);
+	if (count_holes(mapping, index, &end, ULONG_MAX) > space.free_pages)
+		return -ENOSPC;
+	for (; index < end && !err; index = next) {
+		next = min_of(index + MIB_PAGES, end);
+		err = allocate_chunk(mapping, index, next);
+	}
+	return err;
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+/* Transfers to and from a mapping's storage, and where that storage ends. */
+#include <string.h>
+
+#include "cache.h"
+
+void iov_append(struct iovec *iov, int *count, void *base, size_t length)
+{
+	struct iovec *last = *count ? &iov[*count - 1] : NULL;
+
+	if (last && (char *)last->iov_base + last->iov_len == base)
+		last->iov_len += length;
+	else
+		iov[(*count)++] = (struct iovec){ base, length };
+}
+
+static size_t iov_length(const struct iovec *iov, int count)
+{
+	size_t length = 0;
+
+	for (int i = 0; i < count; i++)
+		length += iov[i].iov_len;
+	return length;
+}
+
+/* Zeroes all but the first `keep` bytes, and cuts the vector down to those. */
+static int iov_zero_after(struct iovec *iov, int count, size_t keep)
+{
+	int kept = 0;
+
+	for (int i = 0; i < count; i++) {
+		size_t head = min_of(keep, iov[i].iov_len);
+
+		memset((char *)iov[i].iov_base + head, 0,
+		       iov[i].iov_len - head);
+		iov[i].iov_len = head;
+		keep -= head;
+		kept += head != 0;
+	}
+	return kept;
+}
+
+int storage_read(struct pc_mapping *mapping, struct iovec *iov, int count,
+		 uint64_t offset)
+{
+	size_t stored =
+		min_of(excess_of(load_relaxed(&mapping->stored_size), offset),
+		       iov_length(iov, count));
+	ssize_t got;
+
+	count = iov_zero_after(iov, count, align_up(stored, PC_PAGE_SIZE));
+	if (!count)
+		return 0;
+	got = mapping->storage->read(mapping->owner, iov, count, offset);
+	if (got < 0)
+		return (int)got;
+	count_event(mapping->cache, EV_READ_BYTES, got);
+	/* Storage has shrunk behind our back. Zeros would pass for data. */
+	if ((size_t)got < stored)
+		return -EIO;
+	iov_zero_after(iov, count, stored);
+	return 0;
+}
+
+int storage_write(struct pc_mapping *mapping, const struct iovec *iov,
+		  int count, uint64_t offset)
+{
+	size_t length = iov_length(iov, count);
+	int err = mapping->storage->write(mapping->owner, iov, count, offset);
+
+	if (!err) {
+		count_event(mapping->cache, EV_WRITE_BYTES, length);
+		raise_size(&mapping->stored_size, offset + length);
+	}
+	return err;
+}

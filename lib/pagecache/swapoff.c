@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Adding and removing swap files.
+ *
+ * Linux once searched every tree for every slot of the file. Here each tree is
+ * walked once, and each entry is asked which file it is in. Its page comes into
+ * memory dirty, and reclaim sends it on to another file if it must.
+ */
+#include "cache.h"
+
+/* Entries looked at under one hold of a tree's lock. */
+#define SEARCH_BUDGET 4096
+
+int pc_swapon(struct pc_cache *cache, int fd)
+{
+	return cache->scratch ? swap_add_file(&cache->swap, fd) : -EINVAL;
+}
+
+/* A dirty folio has no slot, but a busy one may be getting one. */
+static bool may_be_in_file(void *entry, int id)
+{
+	if (xa_is_value(entry))
+		return swap_file_of(xa_to_value(entry)) == id;
+	return folio_test(entry, FOLIO_BUSY) || !folio_test(entry, FOLIO_DIRTY);
+}
+
+/*
+ * Finds the next run of such entries from *index. Returns where it ends; it may
+ * be empty. At the end of the tree, *index becomes ULONG_MAX.
+ */
+static unsigned long find_run(struct pc_mapping *mapping, unsigned long *index,
+			      int id)
+{
+	XA_STATE(xas, &mapping->tree, *index);
+	unsigned int budget = SEARCH_BUDGET;
+	unsigned long end;
+	void *entry;
+
+	xa_lock(&mapping->tree);
+	do {
+		entry = xas_find_marked(&xas, ULONG_MAX, MARK_DATA);
+	} while (entry && !may_be_in_file(entry, id) && --budget);
+	end = *index = entry ? xas_index(&xas) : ULONG_MAX;
+	while (entry && may_be_in_file(entry, id) && end - *index < MIB_PAGES) {
+		xas_set(&xas, ++end);
+		entry = xas_load(&xas);
+	}
+	xa_unlock(&mapping->tree);
+	return end;
+}
+
+/* Takes over the reference. */
+static void leave_file(struct pc_mapping *mapping, struct pc_folio *folio,
+		       int id)
+{
+	folio_lock(folio);
+	if (swap_file_of(folio->swap) == id)
+		folios_dirty(mapping, &folio, 1, 0, ULONG_MAX);
+	folio_unlock(folio, 0);
+	folio_put(mapping->cache, folio);
+}
+
+static int drain_run(struct pc_mapping *mapping, unsigned long index,
+		     unsigned long end, int id)
+{
+	unsigned long reserved = end - index;
+	int err = budget_reserve(mapping->cache, reserved);
+	struct fill fill;
+
+	if (err)
+		return err;
+	io_lock_shared(mapping);
+	while (index < end && !err) {
+		struct pc_folio *folio = lookup_filled(mapping, index);
+
+		if (folio) {
+			leave_file(mapping, folio, id);
+			index++;
+		} else if (!xa_load(&mapping->tree, index)) {
+			index++; /* truncated since it was found */
+		} else {
+			unsigned long stop = index + 1;
+
+			while (stop < end && xa_load(&mapping->tree, stop))
+				stop++;
+			err = fill_read(mapping, &fill, &reserved, index, stop,
+					0);
+			for (unsigned int i = 0; i < fill.batch.count; i++)
+				leave_file(mapping, fill.batch.folios[i], id);
+			index = fill.end;
+		}
+	}
+	io_unlock(mapping);
+	budget_unreserve(mapping->cache, reserved);
+	return err;
+}
+
+static int drain_mapping(struct pc_mapping *mapping, int id)
+{
+	unsigned long index = 0;
+	int err = 0;
+
+	while (!err && index != ULONG_MAX) {
+		unsigned long end = find_run(mapping, &index, id);
+
+		if (index < end)
+			err = drain_run(mapping, index, end, id);
+		index = end;
+	}
+	return err;
+}
+
+static int drain(struct pc_cache *cache, int id)
+{
+	struct pc_mapping *mapping = NULL;
+	int err = 0;
+
+	while (!err && (mapping = mapping_next(cache, mapping)))
+		err = drain_mapping(mapping, id);
+	if (mapping)
+		mapping_put(mapping);
+	/* What was unhooked before the walk came by still has its slots. */
+	pc_settle(cache);
+	return err;
+}
+
+int pc_swapoff(struct pc_cache *cache, int id)
+{
+	int err;
+
+	if (!cache->scratch || id < 1 || id >= SWAP_FILES)
+		return -EINVAL;
+	pthread_mutex_lock(&cache->tune_lock);
+	pc_settle(cache);
+	err = scratch_retire_file(cache, id);
+	/* One pass does it, unless an invalidation is just then under way. */
+	while (!err && swap_close_file(&cache->swap, id))
+		err = drain(cache, id);
+	if (err) {
+		pthread_mutex_lock(&cache->swap.lock);
+		cache->swap.files[id].draining = false;
+		pthread_mutex_unlock(&cache->swap.lock);
+		scratch_release_space(cache);
+	}
+	pthread_mutex_unlock(&cache->tune_lock);
+	return err;
+}

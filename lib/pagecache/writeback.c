@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Writing dirty folios to storage, a run at a time.
+ *
+ * A pass that skips busy folios can share a range with others like it: each
+ * takes the next run that is free, so they write side by side.
+ */
+#include "cache.h"
+
+/* Long enough to keep a disk streaming; short enough to wait for. */
+#define RUN_PAGES (4 * MIB_PAGES)
+
+enum pass {
+	SKIP_BUSY,
+	WAIT_BUSY
+};
+
+static struct pc_folio *next_dirty(struct pc_mapping *mapping,
+				   unsigned long index, unsigned long end)
+{
+	XA_STATE(xas, &mapping->tree, index);
+	struct pc_folio *folio;
+
+	xa_lock(&mapping->tree);
+	folio = xas_find_marked(&xas, end - 1, MARK_DATA);
+	if (folio)
+		folio_get(folio);
+	xa_unlock(&mapping->tree);
+	return folio;
+}
+
+/* The first folio of the next run, busy and with a reference, or NULL. */
+static struct pc_folio *begin_run(struct pc_mapping *mapping,
+				  unsigned long index, unsigned long end,
+				  enum pass pass)
+{
+	struct pc_folio *folio;
+
+	while (index < end && (folio = next_dirty(mapping, index, end))) {
+		if (pass == WAIT_BUSY)
+			folio_lock(folio);
+		if (pass == WAIT_BUSY || folio_trylock(folio)) {
+			if (folio_test(folio, FOLIO_DIRTY))
+				return folio;
+			folio_unlock(folio, 0);
+		}
+		index = folio_end(folio);
+		folio_put(mapping->cache, folio);
+	}
+	return NULL;
+}
+
+/* Adds the folios whose dirty pages follow on with no gap. */
+static void extend_run(struct pc_mapping *mapping, struct folio_batch *run,
+		       unsigned long end)
+{
+	struct pc_folio *last = run->folios[0];
+	XA_STATE(xas, &mapping->tree, 0);
+
+	end = min_of(end, last->index + RUN_PAGES);
+	xa_lock(&mapping->tree);
+	while (last->dirty.end == folio_pages(last) && folio_end(last) < end &&
+	       run->count < PC_MAX_IO_PAGES - 1) {
+		xas_set(&xas, folio_end(last));
+		last = xas_load(&xas);
+		if (!is_folio(last) || !folio_test(last, FOLIO_DIRTY) ||
+		    !folio_trylock(last))
+			break;
+		/* Only clean() could have cleaned it, and we hold that off. */
+		if (last->dirty.first) {
+			folio_unlock(last, 0);
+			break;
+		}
+		folio_get(last);
+		run->folios[run->count++] = last;
+	}
+	xa_unlock(&mapping->tree);
+}
+
+static int write_run(struct pc_mapping *mapping, struct folio_batch *run)
+{
+	struct pc_folio *first = run->folios[0];
+	uint64_t offset = bytes_of(first->index + first->dirty.first);
+	uint64_t left = excess_of(pc_size(mapping), offset);
+	struct iovec iov[PC_MAX_IO_PAGES];
+	int count = 0;
+
+	for (unsigned int i = 0; i < run->count && left; i++) {
+		struct pc_folio *folio = run->folios[i];
+		size_t length = min_of(
+			bytes_of(folio->dirty.end - folio->dirty.first), left);
+
+		iov_append(iov, &count,
+			   folio_data(&mapping->cache->pool, folio) +
+				   bytes_of(folio->dirty.first),
+			   length);
+		left -= length;
+	}
+	return storage_write(mapping, iov, count, offset);
+}
+
+/* Writes the next run, and moves *index past it. */
+static int writeback_step(struct pc_mapping *mapping, unsigned long *index,
+			  unsigned long end, enum pass pass)
+{
+	struct folio_batch run;
+	int err = 0;
+
+	io_lock_shared(mapping);
+	run.folios[0] = begin_run(mapping, *index, end, pass);
+	run.count = 1;
+	*index = end;
+	if (run.folios[0]) {
+		extend_run(mapping, &run, end);
+		*index = folio_end(run.folios[run.count - 1]);
+		err = write_run(mapping, &run);
+		flusher_note_result(mapping, err);
+		folios_end_write(mapping, &run, err ? 0 : run.count);
+		flusher_unwatch(mapping);
+	}
+	io_unlock(mapping);
+	return err;
+}
+
+void writeback_range(struct pc_mapping *mapping, unsigned long index,
+		     unsigned long end)
+{
+	end = min_of(end, pages_for(pc_size(mapping)));
+	while (index < end && !writeback_step(mapping, &index, end, SKIP_BUSY))
+		;
+}
+
+void writeback_start(struct pc_mapping *mapping, unsigned long index,
+		     unsigned long end)
+{
+	work_queue_add(&mapping->cache->writers, writeback_range, mapping,
+		       index, end);
+}
+
+unsigned int writeback_width(struct pc_mapping *mapping)
+{
+	return min_of(1 + read_state(mapping->state, NR_DIRTY) / RUN_PAGES,
+		      mapping->cache->writers.max_threads);
+}
+
+int pc_sync(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
+{
+	unsigned long end =
+		pages_for(range_end(offset, length, pc_size(mapping)));
+	unsigned long index = page_of(offset);
+	int first_err = 0;
+
+	if (!pc_is_dirty(mapping))
+		return 0;
+	if (excess_of(end, index) > RUN_PAGES &&
+	    !load_relaxed(&mapping->failing) && writeback_width(mapping) > 1) {
+		for (unsigned int i = writeback_width(mapping); i > 1; i--)
+			writeback_start(mapping, index, end);
+		writeback_range(mapping, index, end);
+	}
+	/* One bad spot is no reason to leave the rest unwritten. */
+	while (index < end) {
+		int err = writeback_step(mapping, &index, end, WAIT_BUSY);
+
+		if (!first_err)
+			first_err = err;
+	}
+	return first_err;
+}
+
+int pc_sync_all(struct pc_cache *cache)
+{
+	struct pc_mapping *mapping = NULL;
+	int first_err = 0;
+
+	while ((mapping = mapping_next(cache, mapping))) {
+		int err = pc_sync(mapping, 0, PC_TO_END);
+
+		if (!first_err)
+			first_err = err;
+	}
+	return first_err;
+}
+
+/* Acquire: pairs with flusher_note_result(), to see the error that it counts.
+ */
+int pc_stream_error(struct pc_stream *stream, struct pc_mapping *mapping)
+{
+	unsigned int errors =
+		atomic_load_explicit(&mapping->errors, memory_order_acquire);
+
+	if (atomic_exchange_explicit(&stream->errors_seen, errors,
+				     memory_order_relaxed) == errors)
+		return 0;
+	return load_relaxed(&mapping->error);
+}
