@@ -91,9 +91,11 @@ static bool pool_grow(struct xa_pool *pool)
 
 static void chunks_unmap(struct cds_list_head *chunks)
 {
-	struct xa_chunk *chunk, *next;
+	struct cds_list_head *at, *next;
 
-	cds_list_for_each_entry_safe(chunk, next, chunks, list) {
+	cds_list_for_each_safe(at, next, chunks) {
+		struct xa_chunk *chunk = chunk_of(at);
+
 		ASAN_UNPOISON_MEMORY_REGION(chunk, XA_CHUNK_SIZE);
 		munmap(chunk, XA_CHUNK_SIZE);
 	}
@@ -126,8 +128,7 @@ static struct xa_node *node_alloc(struct xa_pool *pool)
 	if (cds_list_empty(&pool->roomy) && !pool_grow(pool))
 		return NULL;
 	stat_add(pool->nodes, 1);
-	return chunk_take(
-		cds_list_first_entry(&pool->roomy, struct xa_chunk, list));
+	return chunk_take(chunk_of(pool->roomy.next));
 }
 
 static inline void node_free(struct xa_pool *pool, struct xa_node *node)
@@ -300,12 +301,14 @@ void xa_pool_stats(const struct xa_pool *pool, struct xa_pool_stats *stats)
 
 void xa_pool_release(struct xa_pool *pool)
 {
-	struct xa_chunk *chunk, *next;
+	struct cds_list_head *at, *next;
 	CDS_LIST_HEAD(unused);
 
 	pool = pool_or_default(pool);
 	lock_take(&pool->lock);
-	cds_list_for_each_entry_safe(chunk, next, &pool->roomy, list) {
+	cds_list_for_each_safe(at, next, &pool->roomy) {
+		struct xa_chunk *chunk = chunk_of(at);
+
 		if (chunk->nr_used)
 			continue;
 		cds_list_move(&chunk->list, &unused);
