@@ -7,6 +7,7 @@
 #include "daemon/attr.h"
 #include "daemon/hold.h"
 #include "daemon/mount.h"
+#include "daemon/privs.h"
 #include "daemon/storage.h"
 
 struct resize {
@@ -41,6 +42,8 @@ int file_revalidate(struct inode *inode, struct sample *sample)
 	struct resize resize = { inode, sample, sample->st.st_size };
 	int err = 0;
 
+	if (stale)
+		privs_set_lacks_caps(inode, false);
 	if (inode_mapping(inode) && (!stale || inode_is_dirty(inode)))
 		return 0;
 

@@ -94,7 +94,10 @@ struct inode {
 	_Atomic uint64_t buffered_bytes;
 	_Atomic uid_t writer_uid;
 	_Atomic gid_t writer_gid;
-	atomic_bool no_direct, may_have_caps;
+	atomic_bool no_direct;
+
+	/* privs.c's. */
+	atomic_bool lacks_caps;
 
 	struct markers markers;
 	struct traffic traffic_seen; /* control_busy()'s */

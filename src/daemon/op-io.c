@@ -97,7 +97,7 @@ void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size,
 	const struct fuse_write_in *args = loop_request_args();
 	struct handle *handle = handle_of(fi);
 	int flags = fi->writepage ? 0 : fi->flags;
-	ssize_t result;
+	ssize_t result = 0;
 
 	(void)id;
 	if (!loop_may_wait(req))
@@ -107,8 +107,11 @@ void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size,
 	    atomic_load_explicit(&handle->inode->changed_outside,
 				 memory_order_relaxed))
 		offset = pc_size(handle->mapping);
-	result = privs_drop(handle->inode,
-			    !(args->write_flags & FUSE_WRITE_KILL_SUIDGID));
+	/* As on any filesystem, a write to a mapping takes no privilege away.
+	 */
+	if (!fi->writepage)
+		result = privs_drop(handle->inode, !(args->write_flags &
+						     FUSE_WRITE_KILL_SUIDGID));
 	if (!result)
 		result = write_data(handle, offset, data, size);
 	reply_written(req, handle, flags, result);

@@ -147,8 +147,6 @@ static int open_file(fuse_req_t req, struct inode *inode,
 		inode_unhold(inode);
 		return err;
 	}
-	if (handle_of(fi)->writable)
-		privs_recheck(inode);
 	if (!handle_of(fi)->unchanged)
 		mount_expire_attributes(inode);
 	return 0;
@@ -212,6 +210,7 @@ static int open_created(fuse_req_t req, struct inode *dir, const char *name,
 		inode_put(inode);
 		return err;
 	}
+	privs_set_lacks_caps(inode, true);
 	entry_fill(inode, &sample, entry);
 	return 0;
 }
@@ -258,14 +257,22 @@ void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 	if (returns_loan(req, handle))
 		reply_status(req, 0);
 	else
-		reply_synced(req, handle, write_back(handle));
+		/* A source that keeps writers waiting for memory stalls this
+		 * too. */
+		if (handle->writable && inode_is_dirty(handle->inode) &&
+		    !loop_may_wait(req))
+			return;
+	reply_synced(req, handle, write_back(handle));
 }
 
 void op_fsync(fuse_req_t req, fuse_ino_t id, int datasync,
 	      struct fuse_file_info *fi)
 {
-	if (!fs.scratch)
+	if (!fs.scratch) {
+		if (!loop_may_wait(req))
+			return;
 		loop_hand_over();
+	}
 	reply_synced(
 		req, handle_of(fi),
 		file_sync(inode_of(id), datasync ? SYNC_DATA : SYNC_DURABLE));

@@ -33,9 +33,12 @@ static int become_for(fuse_req_t req, const char *name)
 static ssize_t fetch(fuse_req_t req, struct inode *inode, const char *name,
 		     char *buffer, size_t size)
 {
-	int fd = inode_hold(inode, NULL);
 	ssize_t result;
+	int fd;
 
+	if (name && privs_lacks_caps(inode) && !strcmp(name, CAPS_XATTR))
+		return -ENODATA;
+	fd = inode_hold(inode, NULL);
 	if (fd < 0)
 		return fd;
 	if (name && starts_with(name, ACL_PREFIX))
@@ -98,7 +101,7 @@ static int store(fuse_req_t req, struct inode *inode, const char *name,
 	caller_leave();
 	attr_change_end(inode, NULL);
 	if (grants)
-		privs_recheck(inode);
+		privs_set_lacks_caps(inode, false);
 	inode_unhold(inode);
 	return err;
 }

@@ -33,42 +33,42 @@ static int drop_setid(struct inode *inode)
 	return err == -EPERM && fs.uid ? 0 : err;
 }
 
+bool privs_lacks_caps(struct inode *inode)
+{
+	return atomic_load_explicit(&inode->lacks_caps, memory_order_relaxed);
+}
+
+void privs_set_lacks_caps(struct inode *inode, bool lacks)
+{
+	atomic_store_explicit(&inode->lacks_caps, lacks, memory_order_relaxed);
+}
+
 static int drop_caps(struct inode *inode)
 {
-	int fd = inode_any_fd(inode);
-	long size = SYSCALL(fgetxattr(fd, CAPS_XATTR, NULL, 0));
-	int err;
+	const char *path = FD_LINK(inode_any_fd(inode));
+	long result = SYSCALL(getxattr(path, CAPS_XATTR, NULL, 0));
 
-	if (size == -EBADF)
-		size = SYSCALL(getxattr(FD_LINK(fd), CAPS_XATTR, NULL, 0));
-	if (size <= 0)
+	/* If we are not root, that is left to the source. */
+	if (result >= 0 && fs.uid)
 		return 0;
-	attr_change_begin(inode, NULL);
-	err = SYSCALL(removexattr(FD_LINK(fd), CAPS_XATTR));
-	attr_change_end(inode, NULL);
-	return err == -ENODATA ? 0 : err;
+	if (result >= 0) {
+		attr_change_begin(inode, NULL);
+		result = SYSCALL(removexattr(path, CAPS_XATTR));
+		attr_change_end(inode, NULL);
+	}
+	if (result && result != -ENODATA && result != -EOPNOTSUPP)
+		return (int)result;
+	privs_set_lacks_caps(inode, true);
+	return 0;
 }
 
 int privs_drop(struct inode *inode, bool keep_setid)
 {
 	mode_t mode = atomic_load_explicit(&inode->mode, memory_order_relaxed);
+	int err = privs_lacks_caps(inode) ? 0 : drop_caps(inode);
 
-	if (!fs.uid &&
-	    atomic_load_explicit(&inode->may_have_caps, memory_order_relaxed)) {
-		int err = drop_caps(inode);
-
-		if (err)
-			return err;
-		atomic_store_explicit(&inode->may_have_caps, false,
-				      memory_order_relaxed);
-	}
-	return !keep_setid && setid_bits(mode) ? drop_setid(inode) : 0;
-}
-
-void privs_recheck(struct inode *inode)
-{
-	atomic_store_explicit(&inode->may_have_caps, true,
-			      memory_order_relaxed);
+	return !err && !keep_setid && setid_bits(mode) ? drop_setid(inode) :
+							 err;
 }
 
 int privs_prepare_grant(struct inode *inode)

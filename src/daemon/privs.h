@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Changing a file's data takes away its privileges. The source would see to
- * that only at write-back, and not at all for a root daemon. All need a hold.
+ * that only at write-back, and not at all for a root daemon. These need a hold.
  */
 #ifndef DAEMON_PRIVS_H
 #define DAEMON_PRIVS_H
@@ -16,7 +16,12 @@ int privs_drop(struct inode *inode, bool keep_setid);
 
 /* Call before granting any, which later write-back would take away again. */
 int privs_prepare_grant(struct inode *inode);
-/* Call when the file may have gained capabilities. */
-void privs_recheck(struct inode *inode);
+
+/*
+ * True if a file with a mapping is known to have no capabilities. The kernel
+ * asks before every truncate and chown. These two need no hold.
+ */
+bool privs_lacks_caps(struct inode *inode);
+void privs_set_lacks_caps(struct inode *inode, bool lacks);
 
 #endif
