@@ -97,9 +97,8 @@ static void retire_dir_locked(struct inode *dir, struct closing *closing)
 	cds_list_add_tail(&dir->idle, &idle_dirs);
 	if (++nr_idle_dirs <= max_idle_dirs)
 		return;
-	dir = cds_list_first_entry(&idle_dirs, struct inode, idle);
-	reach_remember_locked(dir);
-	strip_locked(dir, closing);
+	strip_locked(cds_list_first_entry(&idle_dirs, struct inode, idle),
+		     closing);
 }
 
 static void retire_file_locked(struct inode *inode, struct closing *closing)

@@ -61,13 +61,13 @@ struct inode {
 	int64_t birth;
 	/* NULL until a regular file is first opened, and fixed from then on. */
 	struct pc_mapping *_Atomic mapping;
+	struct file_handle *_Atomic source_handle; /* likewise; reach.c's */
 
 	/* Guarded by inode_table_lock. */
 	ino_t ino;
 	struct cds_lfht_node hash;
 	struct cds_list_head all, forgotten, idle;
 	struct name *names;
-	struct file_handle *source_handle;
 	uint64_t lookups; /* the kernel's references */
 	unsigned int refs, holds;
 	unsigned int names_version;

@@ -145,7 +145,7 @@ static int run(const struct command *command, struct why *why)
 
 int main(int argc, char **argv)
 {
-	struct command command = { 0 };
+	struct command command = { "", "", false };
 	struct why why;
 	int status = EXIT_USAGE;
 

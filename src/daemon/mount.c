@@ -31,7 +31,7 @@ bool path_is_within(const char *path, const char *dir)
 static int resolve_directory(const char *role, const char *path,
 			     char **resolved, struct why *why)
 {
-	struct stat st;
+	struct stat st = { 0 };
 	int err;
 
 	*resolved = realpath(path, NULL);

@@ -8,6 +8,7 @@
 #include "daemon/mount.h"
 #include "daemon/names.h"
 #include "daemon/ops.h"
+#include "daemon/reach.h"
 
 void entry_fill(struct inode *inode, struct sample *sample,
 		struct fuse_entry_param *entry)
@@ -39,6 +40,7 @@ int entry_lookup(struct inode *parent, const char *name,
 		err = name_add(inode, parent, name, sample.st.st_nlink,
 			       seen_at);
 		if (!err) {
+			reach_remember(inode, inode_any_fd(parent), name);
 			entry_fill(inode, &sample, entry);
 			return 0;
 		}

@@ -17,25 +17,31 @@
 /* The longest name that FUSE carries. */
 #define NAME_TEXT_MAX 4096
 
-void reach_remember_locked(struct inode *dir)
+static struct file_handle *source_handle(struct inode *inode)
+{
+	return atomic_load_explicit(&inode->source_handle,
+				    memory_order_acquire);
+}
+
+void reach_remember(struct inode *inode, int parent_fd, const char *name)
 {
 	/* Ample for local filesystems; one that needs more goes by name. */
 	const unsigned int bytes = 40;
-	struct file_handle *handle;
+	struct file_handle *handle, *none = NULL;
 	int mount_id;
 
-	if (dir->source_handle || fs.uid || fs.remote || fs.scratch ||
-	    dir->dev != fs.dev)
+	if (!S_ISDIR(inode->type) || source_handle(inode) || fs.uid ||
+	    fs.remote || fs.scratch || inode->dev != fs.dev)
 		return;
 	handle = malloc(sizeof(*handle) + bytes);
 	if (!handle)
 		return;
 	handle->handle_bytes = bytes;
-	if (name_to_handle_at(inode_any_fd(dir), "", handle, &mount_id,
-			      AT_EMPTY_PATH))
+	if (name_to_handle_at(parent_fd, name, handle, &mount_id, 0) ||
+	    !atomic_compare_exchange_strong_explicit(
+		    &inode->source_handle, &none, handle, memory_order_release,
+		    memory_order_relaxed))
 		free(handle);
-	else
-		dir->source_handle = handle;
 }
 
 static bool is_same_file(struct inode *inode, const struct sample *sample)
@@ -141,12 +147,9 @@ static int by_first_name(struct inode *inode, int flags, struct sample *sample,
 
 static int by_handle(struct inode *inode, int flags, struct sample *sample)
 {
-	struct file_handle *handle;
+	struct file_handle *handle = source_handle(inode);
 	int fd, top;
 
-	pthread_mutex_lock(&inode_table_lock);
-	handle = inode->source_handle;
-	pthread_mutex_unlock(&inode_table_lock);
 	if (!handle)
 		return -ESTALE;
 	top = openat(inode_any_fd(fs.root), ".", O_RDONLY | O_CLOEXEC);

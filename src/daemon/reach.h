@@ -12,9 +12,9 @@
 int reach(struct inode *inode, int flags, struct sample *sample);
 
 /*
- * Call this before closing a directory's descriptor. Where we may use file
- * handles, it can then be reached even after a rename outside the mount.
+ * Call this when a name has been looked up. Where we may use file handles, a
+ * directory can then be reached even after a rename outside the mount.
  */
-void reach_remember_locked(struct inode *dir);
+void reach_remember(struct inode *inode, int parent_fd, const char *name);
 
 #endif
