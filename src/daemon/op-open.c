@@ -254,14 +254,14 @@ void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 	struct handle *handle = handle_of(fi);
 
 	(void)id;
-	if (returns_loan(req, handle))
+	if (returns_loan(req, handle)) {
 		reply_status(req, 0);
-	else
-		/* A source that keeps writers waiting for memory stalls this
-		 * too. */
-		if (handle->writable && inode_is_dirty(handle->inode) &&
-		    !loop_may_wait(req))
-			return;
+		return;
+	}
+	/* A source that keeps writers waiting for memory stalls this too. */
+	if (handle->writable && inode_is_dirty(handle->inode) &&
+	    !loop_may_wait(req))
+		return;
 	reply_synced(req, handle, write_back(handle));
 }
 
