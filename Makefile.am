@@ -30,6 +30,7 @@ include tests/Makemodule.am
 include tests/mount/Makemodule.am
 include tests/xarray/Makemodule.am
 include tests/pagecache/Makemodule.am
+include tests/daemon/Makemodule.am
 include tests/control/Makemodule.am
 include bench/Makemodule.am
 include bench/xarray/Makemodule.am
