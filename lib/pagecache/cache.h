@@ -344,9 +344,12 @@ int fill_page(struct pc_mapping *mapping, unsigned long *reserved,
 /* storage.c */
 /* Adds a buffer to a vector, merging it with the last if it can. */
 void iov_append(struct iovec *iov, int *count, void *base, size_t length);
-/* Fills whole pages, with zeros from where storage ends. Changes the vector. */
-int storage_read(struct pc_mapping *mapping, struct iovec *iov, int count,
-		 uint64_t offset);
+/*
+ * Fills whole pages, with zeros from where storage ends, and returns the bytes
+ * that came from storage. Changes the vector.
+ */
+ssize_t storage_read(struct pc_mapping *mapping, struct iovec *iov, int count,
+		     uint64_t offset);
 int storage_write(struct pc_mapping *mapping, const struct iovec *iov,
 		  int count, uint64_t offset);
 

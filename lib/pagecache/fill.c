@@ -184,13 +184,18 @@ static int read_from_storage(struct pc_mapping *mapping,
 {
 	struct iovec iov[PC_MAX_IO_PAGES];
 	int count = 0;
+	ssize_t got;
 
 	for (unsigned int i = 0; i < batch->count; i++)
 		iov_append(iov, &count,
 			   folio_data(&mapping->cache->pool, batch->folios[i]),
 			   bytes_of(folio_pages(batch->folios[i])));
-	return storage_read(mapping, iov, count,
-			    bytes_of(batch->folios[0]->index));
+	got = storage_read(mapping, iov, count,
+			   bytes_of(batch->folios[0]->index));
+	if (got < 0)
+		return (int)got;
+	count_event(mapping->cache, EV_READ_BYTES, got);
+	return 0;
 }
 
 static int read_from_swap(struct pc_cache *cache, struct folio_batch *batch)

@@ -64,10 +64,12 @@ static void finish(struct invalidation *inv)
 		if (inv->edges[i].folio)
 			folio_put(mapping->cache, inv->edges[i].folio);
 	}
-	if (inv->batch && xa_cut_empty(&inv->batch->cut))
-		reap_batch_cancel(inv->batch);
-	else if (inv->batch)
+	if (inv->batch && !xa_cut_empty(&inv->batch->cut))
 		reaper_queue(inv->batch);
+	else if (inv->batch)
+		reap_batch_cancel(inv->batch);
+	else if (mapping->cache->scratch && inv->first < inv->end)
+		scratch_release_space(mapping->cache);
 	flusher_unwatch(mapping);
 	io_unlock(mapping);
 	budget_unreserve(mapping->cache, inv->reserved);

@@ -175,8 +175,8 @@ static bool copy_resident(struct pc_mapping *mapping, unsigned long index,
 	return true;
 }
 
-static int copy_absent(struct pc_mapping *mapping, unsigned long index,
-		       void *page)
+static ssize_t copy_absent(struct pc_mapping *mapping, unsigned long index,
+			   void *page)
 {
 	struct iovec iov = { page, PC_PAGE_SIZE };
 	struct swap_page swapped = { .data = page };
@@ -195,14 +195,14 @@ static int copy_absent(struct pc_mapping *mapping, unsigned long index,
 
 int pc_peek(struct pc_mapping *mapping, uint64_t index, void *page)
 {
-	int err = 0;
+	ssize_t got = 0;
 
 	if (copy_resident(mapping, index, page))
 		return 0;
 	/* With no placeholder to hold writers off, the lock has to. */
 	io_lock_exclusive(mapping);
 	if (!copy_resident(mapping, index, page))
-		err = copy_absent(mapping, index, page);
+		got = copy_absent(mapping, index, page);
 	io_unlock(mapping);
-	return err;
+	return got < 0 ? (int)got : 0;
 }

@@ -40,8 +40,8 @@ static int iov_zero_after(struct iovec *iov, int count, size_t keep)
 	return kept;
 }
 
-int storage_read(struct pc_mapping *mapping, struct iovec *iov, int count,
-		 uint64_t offset)
+ssize_t storage_read(struct pc_mapping *mapping, struct iovec *iov, int count,
+		     uint64_t offset)
 {
 	size_t stored =
 		min_of(excess_of(load_relaxed(&mapping->stored_size), offset),
@@ -53,13 +53,12 @@ int storage_read(struct pc_mapping *mapping, struct iovec *iov, int count,
 		return 0;
 	got = mapping->storage->read(mapping->owner, iov, count, offset);
 	if (got < 0)
-		return (int)got;
-	count_event(mapping->cache, EV_READ_BYTES, got);
+		return got;
 	/* Storage has shrunk behind our back. Zeros would pass for data. */
 	if ((size_t)got < stored)
 		return -EIO;
 	iov_zero_after(iov, count, stored);
-	return 0;
+	return got;
 }
 
 int storage_write(struct pc_mapping *mapping, const struct iovec *iov,

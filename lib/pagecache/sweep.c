@@ -149,8 +149,6 @@ static void finish(struct sweep *sweep)
 
 	uncount_values(cache, &delta, &sweep->gone);
 	account(sweep->mapping, &delta);
-	if (cache->scratch)
-		scratch_release_space(cache);
 }
 
 void sweep_truncate(struct pc_mapping *mapping, unsigned long first,
