@@ -109,20 +109,20 @@ static size_t shorten(int fd, size_t length)
 		return action > 0 ? -1 : __real_##name(__VA_ARGS__); \
 	}
 
-#define WRAP_OPEN(name, params, ...)                     \
-	DECLARE(name);                                   \
-	int __wrap_##name params                         \
-	{                                                \
-		mode_t mode = 0;                         \
-		va_list rest;                            \
-                                                         \
-		va_start(rest, flags);                   \
-		if (flags & (O_CREAT | O_TMPFILE))       \
-			mode = va_arg(rest, mode_t);     \
-		va_end(rest);                            \
-		if (strike(FAULT_OTHER, #name) > 0)      \
-			return -1;                       \
-		return __real_##name(__VA_ARGS__, mode); \
+#define WRAP_OPEN(name, params, ...)                                \
+	DECLARE(name);                                              \
+	int __wrap_##name params                                    \
+	{                                                           \
+		mode_t mode = 0;                                    \
+		va_list rest;                                       \
+                                                                    \
+		va_start(rest, flags);                              \
+		if (flags & (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))) \
+			mode = va_arg(rest, mode_t);                \
+		va_end(rest);                                       \
+		if (strike(FAULT_OTHER, #name) > 0)                 \
+			return -1;                                  \
+		return __real_##name(__VA_ARGS__, mode);            \
 	}
 
 typedef const char *str;

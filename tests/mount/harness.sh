@@ -324,6 +324,9 @@ daemon_as_user() {
 	cp -a /dev/fuse "$T/bin/fuse"
 	chmod 666 "$T/bin/fuse"
 	mount --bind "$T/bin/fuse" /dev/fuse
+	# fusermount3 wants a name for the user.
+	echo "tester:x:$1:$1::/:/bin/false" | cat /etc/passwd - >"$T/bin/passwd"
+	mount --bind "$T/bin/passwd" /etc/passwd
 	share_programs
 	chown "$1:$1" "$SRC" "$MNT" "$SWAP"
 	DAEMON_PREFIX=(setpriv --reuid="$1" --regid="$1" --clear-groups)
