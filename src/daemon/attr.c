@@ -67,6 +67,8 @@ static void stamp_locked(struct inode *inode, const struct sample *sample)
 		st->st_ctim.tv_sec >= time(NULL) - COARSE_SECONDS &&
 		st->st_ctim.tv_sec <= time(NULL) + COARSE_SECONDS;
 	atomic_store_explicit(&inode->mode, st->st_mode, memory_order_relaxed);
+	atomic_store_explicit(&inode->birth, sample->birth,
+			      memory_order_relaxed);
 	/* A network filesystem may not count links. */
 	if (!st->st_nlink && !fs.remote)
 		atomic_store_explicit(&inode->unlinked, true,

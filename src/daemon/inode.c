@@ -59,15 +59,21 @@ static int has_number(struct cds_lfht_node *node, const void *key)
 	return inode->ino == st->st_ino && inode->dev == st->st_dev;
 }
 
-bool inode_matches_locked(const struct inode *inode,
-			  const struct sample *sample)
+bool inode_matches_locked(struct inode *inode, const struct sample *sample)
 {
 	const struct stat *st = &sample->st;
+	int64_t birth =
+		atomic_load_explicit(&inode->birth, memory_order_relaxed);
 
-	return inode->ino == st->st_ino && inode->dev == st->st_dev &&
-	       inode->type == (st->st_mode & S_IFMT) &&
-	       (inode->birth == sample->birth || !inode->birth ||
-		!sample->birth);
+	if (inode->ino != st->st_ino || inode->dev != st->st_dev ||
+	    inode->type != (st->st_mode & S_IFMT))
+		return false;
+	/*
+	 * An open file's number cannot have been reused. Its birth can still
+	 * change, when overlayfs copies it up.
+	 */
+	return birth == sample->birth || !birth || !sample->birth ||
+	       (!fs.remote && inode_any_fd(inode) >= 0);
 }
 
 static void hash_locked(struct inode *inode)
@@ -166,7 +172,6 @@ static struct inode *new_locked(const struct sample *sample)
 		.type = sample->st.st_mode & S_IFMT,
 		.dev = sample->st.st_dev,
 		.ino = sample->st.st_ino,
-		.birth = sample->birth,
 		.refs = 1,
 		.open_lock = PTHREAD_MUTEX_INITIALIZER,
 		.write_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,

@@ -58,7 +58,6 @@ struct inode {
 	/* Fixed. */
 	mode_t type;
 	dev_t dev;
-	int64_t birth;
 	/* NULL until a regular file is first opened, and fixed from then on. */
 	struct pc_mapping *_Atomic mapping;
 	struct file_handle *_Atomic source_handle; /* likewise; reach.c's */
@@ -88,6 +87,7 @@ struct inode {
 	bool times_held, mtime_moved, stale, stamp_is_racy;
 	atomic_bool changed_outside; /* ever */
 	_Atomic mode_t mode; /* as last seen */
+	_Atomic int64_t birth; /* likewise */
 
 	/* storage.c's. */
 	pthread_rwlock_t write_lock;
@@ -132,8 +132,7 @@ static inline bool inode_is_unlinked(struct inode *inode)
 	return atomic_load_explicit(&inode->unlinked, memory_order_relaxed);
 }
 
-bool inode_matches_locked(const struct inode *inode,
-			  const struct sample *sample);
+bool inode_matches_locked(struct inode *inode, const struct sample *sample);
 /* Follows a source that has given the same file another number. */
 void inode_renumber_locked(struct inode *inode, ino_t ino);
 

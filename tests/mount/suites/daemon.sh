@@ -224,3 +224,18 @@ test_sigterm_saves_a_dirty_mapping() {
 	assert_eq "$(daemon_status)" 0 "the daemon's status"
 	assert_eq "$(tr -d x <"$SRC/file" | wc -c)" 0 "bytes lost"
 }
+
+test_file_stays_itself_when_overlayfs_copies_it_up() {
+	need_root
+	mkdir lower upper work
+	write_pattern lower/file 10000
+	sleep 0.02
+	mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay "$SRC" ||
+		skip "needs overlayfs"
+	mount_fs entry_timeout=0,dirty_age=600
+	hold "$MNT/file" rdwr
+	held "write 10000 5000"
+	verify_pattern "$MNT/file" 15000
+	held close
+	verify_pattern upper/file 15000
+}
