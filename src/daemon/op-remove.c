@@ -101,9 +101,15 @@ static void record_removal(struct place *place)
 		return;
 	name_remove(inode, place->dir, place->name);
 	last = place->links <= 1 || S_ISDIR(inode->type);
+	if (place->held || !last)
+		return;
 	/* No descriptor keeps its number from being reused. */
-	if (!place->held && last)
-		inode_unhash(inode);
+	inode_unhash(inode);
+	/* Dirty with no writer: write-back is failing, and rm must end that. */
+	if (inode_is_dirty(inode) &&
+	    !atomic_load_explicit(&inode->nr_writers, memory_order_relaxed))
+		atomic_store_explicit(&inode->unlinked, true,
+				      memory_order_relaxed);
 }
 
 static int unlink_place(fuse_req_t req, struct place *place, int flags)
