@@ -412,12 +412,17 @@ static void on_signal(int number)
 	sem_post(&loop.finished);
 }
 
-static void catch_signals(void)
+void loop_catch_signals(void)
 {
+	static bool caught;
 	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
 	struct sigaction action = { .sa_handler = on_signal,
 				    .sa_flags = SA_RESTART };
 
+	if (caught)
+		return;
+	caught = true;
+	sem_init(&loop.finished, 0, 0);
 	for (size_t i = 0; i < sizeof(numbers) / sizeof(numbers[0]); i++) {
 		struct sigaction old;
 
@@ -459,7 +464,6 @@ int loop_start(struct fuse_session *session, unsigned int max_threads)
 	loop.max_waiters = max_threads > 1 ? max_threads - 1 : 1;
 	loop.poll_ns = poll_time();
 	loop.listener_wanted = true;
-	sem_init(&loop.finished, 0, 0);
 	init_standby_clock();
 	if (fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK))
 		return -errno;
@@ -468,7 +472,7 @@ int loop_start(struct fuse_session *session, unsigned int max_threads)
 		return -errno;
 	loop.threads = calloc(max_threads, sizeof(*loop.threads));
 	if (loop.threads) {
-		catch_signals();
+		loop_catch_signals();
 		pthread_mutex_lock(&loop.lock);
 		err = spawn_locked();
 		pthread_mutex_unlock(&loop.lock);

@@ -12,9 +12,11 @@
 #define LOOP_DEFAULT_THREADS 16
 
 /*
- * Starts serving a mounted session, which must not use splice for reading.
- * From here on SIGTERM, SIGINT and SIGHUP do no more than end loop_wait().
+ * From here on SIGTERM, SIGINT and SIGHUP do no more than end loop_wait(). Call
+ * it before mounting, so that none leaves a dead mount; else loop_start() does.
  */
+void loop_catch_signals(void);
+/* Starts serving a mounted session, which must not use splice for reading. */
 int loop_start(struct fuse_session *session, unsigned int max_threads);
 /* Waits for an unmount, or for a signal, in which case it returns true. */
 bool loop_wait(void);

@@ -133,8 +133,10 @@ static int run(const struct command *command, struct why *why)
 	if (err)
 		return err;
 	err = mount_setup(command->source, command->mountpoint, why);
-	if (!err)
+	if (!err) {
+		loop_catch_signals();
 		err = session_mount(background_ready, why);
+	}
 	if (!err) {
 		err = serve(why);
 		session_end();
