@@ -2,6 +2,7 @@
 /* pagefs: the command line, and the order of starting and stopping. */
 #include <fcntl.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -151,6 +152,8 @@ int main(int argc, char **argv)
 	struct why why;
 	int status = EXIT_USAGE;
 
+	/* Else freed copies of large requests would pile up in each arena. */
+	mallopt(M_MMAP_THRESHOLD, PC_MAX_IO / 2);
 	fill_standard_fds();
 	if (parse_flags(argc, argv, &command, &why))
 		goto fail;

@@ -132,9 +132,14 @@ void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *attr, int to_set,
 	struct inode *inode = inode_of(id);
 	bool resize = to_set & FUSE_SET_ATTR_SIZE;
 	struct sample sample;
-	int err = resize ? inode_hold_data(inode, O_RDWR, &sample) :
-			   inode_hold(inode, &sample);
+	int err;
 
+	/* A partial last page may have to be swapped in. */
+	if (fs.scratch && resize && attr->st_size % PC_PAGE_SIZE &&
+	    !loop_may_wait(req))
+		return;
+	err = resize ? inode_hold_data(inode, O_RDWR, &sample) :
+		       inode_hold(inode, &sample);
 	if (err < 0)
 		goto out;
 	err = resize ? prepare_truncate(req, inode, fi, &sample) : 0;

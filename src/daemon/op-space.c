@@ -92,7 +92,7 @@ void op_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset,
 	int err =
 		mode & ~(ZEROING_MODES | FALLOC_FL_KEEP_SIZE) ? -EOPNOTSUPP : 0;
 
-	if (fs.scratch && !(mode & FALLOC_FL_PUNCH_HOLE) && !loop_may_wait(req))
+	if (fs.scratch && !loop_may_wait(req))
 		return;
 	if (!err)
 		err = privs_drop(inode_of(id), !fuse_req_ctx(req)->uid);
