@@ -9,7 +9,7 @@ setting huge 4G 200G 'the one huge file of shadows'
 legend xfs-ram 'XFS again, left to fill RAM'
 legend fuse-ram "the kernel's cache over FUSE again, left to fill RAM"
 legend empty 'trim again, on a file that is empty already'
-legend plain "trim again, without 'pagefsctl run': the work follows close, so see settled"
+legend plain "trim again, without 'pagefsctl run': the work follows close"
 
 experiment trunc-bench '10 + size[files] * (full ? 7 : 4)' \
 	'truncate many 1 GiB files that were read once'
@@ -97,9 +97,14 @@ huge_rows=(pagefs trim batch entry xfs kernel fuse floor)
 
 # time_huge COMMAND...: it takes $file last, and drops all of its cache.
 time_huge() {
+	local times
+
 	rehearse "$@"
 	check_workload "$(stat -c %s "$file")" "$file"
-	record_output time_command --until-empty -- "$@" "$file"
+	times=$(time_command --until-empty -- "$@" "$file")
+	# That call returns before pagefs has heard of it, so its time would mislead.
+	[[ $row != plain ]] || times=$(grep -v '^call ' <<<"$times")
+	record_output echo "$times"
 }
 
 huge_table() {

@@ -5,7 +5,7 @@
 
 suite costs --mounts xfsprogs
 setting stride 10000 10000 'one page in this many is dirty'
-setting shadows 16G 200G 'the file whose shadows are weighed'
+setting shadows 32G 200G 'the file whose shadows are weighed'
 setting opens 5000 20000 'opens to time'
 
 strategy_seconds='1 + size[huge] / gib / 2'
@@ -74,7 +74,6 @@ cell_dirty() {
 table_dirty() {
 	column dirty dirty count
 	partial_table
-	note 'Closing the file waits for the dirty pages, so the whole command and settled include their writing.'
 }
 
 experiment readers "$strategy_seconds + 2" \
@@ -139,7 +138,7 @@ table_shadow_cost() {
 	column nodes 'tree nodes' count
 	column grown 'growth in RSS' bytes
 	column per_page 'bytes per page' plain
-	note "The file is $(iec "${size[shadows]}")."
+	note "The file is $(iec "${size[shadows]}"). RSS grows in steps of 2 MiB."
 }
 
 experiment open-cost '1 + size[opens] / 2000' 'open and close of a cached 4 MiB file'
