@@ -3,8 +3,8 @@
 # The experiments of the 2019 and 2024 threads.
 
 suite threads --mounts xfsprogs
-setting files 8 $(((2 * ram + gib - 1) / gib)) "trunc-bench's files, of 1 GiB each"
-setting huge 4G 200G 'the one huge file of shadows'
+setting files 6 $(((2 * ram + gib - 1) / gib)) "trunc-bench's files, of 1 GiB each"
+setting huge 3G 200G 'the one huge file of shadows'
 
 legend xfs-ram 'XFS again, left to fill RAM'
 legend fuse-ram "the kernel's cache over FUSE again, left to fill RAM"
