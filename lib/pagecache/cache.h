@@ -362,6 +362,8 @@ void readahead_note(struct pc_mapping *mapping, struct pc_stream *stream,
 /* Waits until this many more pages may be dirtied. */
 int dirty_claim(struct pc_mapping *mapping, unsigned long pages);
 void dirty_unclaim(struct pc_cache *cache, unsigned long pages);
+/* The most pages that may be dirty or pinned. */
+unsigned long unevictable_cap(struct pc_cache *cache);
 unsigned long dirty_limit(struct pc_cache *cache);
 /* Marks the pages [first, end) dirty in folios that the caller holds busy. */
 void folios_dirty(struct pc_mapping *mapping, struct pc_folio **folios,

@@ -14,9 +14,14 @@
 #define THROTTLE_POLL_MS 100
 
 /* Dirty and pinned pages leave a quarter of the cache for reads to go on. */
+unsigned long unevictable_cap(struct pc_cache *cache)
+{
+	return cache_pages(cache) - cache_pages(cache) / 4;
+}
+
 unsigned long dirty_limit(struct pc_cache *cache)
 {
-	unsigned long cap = cache_pages(cache) - cache_pages(cache) / 4;
+	unsigned long cap = unevictable_cap(cache);
 
 	return min_of(load_relaxed(&cache->live.dirty_limit),
 		      excess_of(cap, read_state(cache->state, NR_PINNED)));

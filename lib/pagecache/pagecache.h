@@ -237,7 +237,8 @@ int pc_evict(struct pc_mapping *mapping);
 /*
  * Loads the range and keeps it resident. From then on pages that the mapping
  * gains are pinned too, while there is room. -ENOSPC, with nothing done, if the
- * range would take pinned_pages over pin_limit_pages.
+ * range would take pinned_pages over pin_limit_pages. Dirty pages that are in
+ * the way are written first, and that can fail too.
  */
 int pc_pin(struct pc_mapping *mapping, uint64_t offset, uint64_t length);
 void pc_unpin(struct pc_mapping *mapping);

@@ -9,6 +9,16 @@ unsigned long pin_limit(unsigned long pages)
 		      excess_of(pages, 2 * budget_spare_pages(pages)));
 }
 
+/* How many more clean pages fit under the cap, beside the dirty ones. */
+static unsigned long room_beside_dirty(struct pc_cache *cache)
+{
+	if (cache->scratch)
+		return ULONG_MAX;
+	return excess_of(unevictable_cap(cache),
+			 read_state(cache->state, NR_DIRTY) +
+				 read_state(cache->state, NR_PINNED));
+}
+
 bool pc_is_pinned(struct pc_mapping *mapping)
 {
 	return load_relaxed(&mapping->pinned);
@@ -39,7 +49,7 @@ bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
 	struct pc_cache *cache = mapping->cache;
 	XA_STATE(xas, &mapping->tree, 0);
 	struct state_delta delta = { 0 };
-	unsigned long room;
+	unsigned long room, clean_room;
 	unsigned int i;
 
 	/* A slot that cannot be evicted to would be swap space wasted. */
@@ -52,10 +62,12 @@ bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
 	pthread_mutex_lock(&cache->lru_lock);
 	room = excess_of(load_relaxed(&cache->live.pin_limit),
 			 read_state(cache->state, NR_PINNED));
+	clean_room = min_of(room, room_beside_dirty(cache));
 	for (i = 0; i < count; i++) {
 		if (!wants_pin(cache, folios[i]))
 			continue;
-		if (delta.n[NR_PINNED] + folio_pages(folios[i]) > room)
+		if (delta.n[NR_PINNED] + folio_pages(folios[i]) >
+		    (folio_test(folios[i], FOLIO_DIRTY) ? room : clean_room))
 			break;
 		pin_folio(cache, &xas, folios[i]);
 		delta.n[NR_PINNED] += folio_pages(folios[i]);
@@ -120,16 +132,24 @@ static unsigned long count_pinned(struct pc_mapping *mapping,
 	return pages;
 }
 
-static bool has_room(struct pc_mapping *mapping, unsigned long index,
+static int make_room(struct pc_mapping *mapping, unsigned long index,
 		     unsigned long end)
 {
 	struct pc_cache *cache = mapping->cache;
+	unsigned long pages;
+	int err;
 
 	pc_settle(cache);
-	return index >= end ||
-	       end - index - count_pinned(mapping, index, end) +
-			       read_state(cache->state, NR_PINNED) <=
-		       load_relaxed(&cache->live.pin_limit);
+	if (index >= end)
+		return 0;
+	pages = end - index - count_pinned(mapping, index, end);
+	if (pages + read_state(cache->state, NR_PINNED) >
+	    load_relaxed(&cache->live.pin_limit))
+		return -ENOSPC;
+	if (pages <= room_beside_dirty(cache))
+		return 0;
+	err = pc_sync_all(cache);
+	return pages <= room_beside_dirty(cache) ? 0 : err;
 }
 
 int pc_pin(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
@@ -137,12 +157,13 @@ int pc_pin(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
 	unsigned long end =
 		pages_for(range_end(offset, length, pc_size(mapping)));
 	unsigned long index = page_of(offset), next;
-	int err = -ENOSPC;
+	int err;
 
 	pthread_mutex_lock(&mapping->cache->tune_lock);
-	if (has_room(mapping, index, end)) {
+	err = make_room(mapping, index, end);
+	if (!err) {
 		store_relaxed(&mapping->pinned, true);
-		for (err = 0; index < end && !err; index = next) {
+		for (; index < end && !err; index = next) {
 			next = min_of(align_up(index + 1, MIB_PAGES), end);
 			err = pin_chunk(mapping, index, next);
 		}

@@ -514,6 +514,34 @@ START_TEST(rule_9_a_dirty_file_is_never_stale)
 }
 END_TEST
 
+START_TEST(rule_7_pins_leave_room_beside_data_that_cannot_be_written)
+{
+	struct pc_config config = quiet_config(8 * MIB);
+	struct file *full, *pinned;
+
+	config.tunables.dirty_limit = UINT64_MAX;
+	start_cache(&config);
+	pinned = file_new(4 * MIB, 0);
+	ck_assert_int_eq(pc_pin(pinned->mapping, 0, PAGE), 0);
+	full = file_new(0, 5 * MIB);
+	full->write_error = -EIO;
+	fill_range(full, 0, 5 * MIB, 'a');
+
+	/* Neither asking for pins nor gaining them may take the last quarter.
+	 */
+	ck_assert_int_eq(pc_pin(pinned->mapping, 0, 3 * MIB), -EIO);
+	ck_assert_uint_eq(stats().state.pinned_pages, 1);
+	assert_pattern(pinned, 0, 4 * MIB);
+	ck_assert_uint_le(stats().state.pinned_pages, MIB / PAGE);
+
+	full->write_error = 0;
+	ck_assert_int_eq(pc_pin(pinned->mapping, 0, 3 * MIB), 0);
+	file_close(full);
+	file_close(pinned);
+	stop_cache();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests,
@@ -548,4 +576,7 @@ void add_tests(TCase *tests)
 		rule_7_at_the_cap_a_write_gets_the_error_and_reads_go_on);
 	tcase_add_test(tests, rule_7_a_writer_waits_for_slow_storage);
 	tcase_add_test(tests, rule_9_a_dirty_file_is_never_stale);
+	tcase_add_test(
+		tests,
+		rule_7_pins_leave_room_beside_data_that_cannot_be_written);
 }
