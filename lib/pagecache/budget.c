@@ -108,6 +108,22 @@ void budget_limit_shadows(struct pc_cache *cache)
 	}
 }
 
+/* Gives back idle node memory, if it is costing pages. False if none went. */
+static bool release_nodes(struct pc_cache *cache)
+{
+	unsigned long taken = budget_node_pages(cache);
+	struct xa_pool_stats nodes;
+
+	if (!taken)
+		return false;
+	xa_pool_stats(cache->nodes, &nodes);
+	/* A little is left, or a chunk could come and go with each request. */
+	if (nodes.bytes < nodes.nodes * nodes.node_size + NODE_SLACK / 2)
+		return false;
+	xa_pool_release(cache->nodes);
+	return budget_node_pages(cache) < taken;
+}
+
 /* Returns 0 once reserved, -EAGAIN after making some room, else -ENOMEM. */
 static int reserve_or_make_room(struct pc_cache *cache, unsigned long pages)
 {
@@ -116,7 +132,8 @@ static int reserve_or_make_room(struct pc_cache *cache, unsigned long pages)
 
 	if (!shortage)
 		return 0;
-	if (reaper_help(cache) || reclaim_pages(cache, shortage))
+	if (reaper_help(cache) || release_nodes(cache) ||
+	    reclaim_pages(cache, shortage))
 		return -EAGAIN;
 	return -ENOMEM;
 }

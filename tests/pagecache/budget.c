@@ -265,6 +265,29 @@ START_TEST(a_peek_changes_nothing)
 }
 END_TEST
 
+START_TEST(pages_return_once_the_nodes_that_took_their_place_are_gone)
+{
+	const uint64_t size = 64 * MIB, stride = 1UL << 42;
+	struct file *sparse, *dense;
+
+	start(size, 256 * KIB, 0);
+	sparse = hole_new(INT64_MAX);
+	dense = hole_new(4 * size);
+	for (uint64_t page = 0; page < size / PAGE; page++)
+		ck_assert(file_read(sparse, page * stride, NULL, 1) == 1);
+	ck_assert_uint_lt(stats().state.resident_pages, size / PAGE * 3 / 4);
+
+	/* By eviction, which never wakes the reaper. */
+	pc_reclaim(cache, UINT64_MAX);
+	xa_barrier();
+	read_range(dense, 0, 2 * size);
+	ck_assert_uint_eq(stats().state.resident_pages, size / PAGE);
+	file_close(sparse);
+	file_close(dense);
+	stop_cache();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, every_page_of_a_tiny_cache_is_usable);
@@ -285,4 +308,7 @@ void add_tests(TCase *tests)
 		tests, readahead_serves_a_stream_and_leaves_random_reads_alone,
 		0, 2);
 	tcase_add_test(tests, a_peek_changes_nothing);
+	tcase_add_test(
+		tests,
+		pages_return_once_the_nodes_that_took_their_place_are_gone);
 }
