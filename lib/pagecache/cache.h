@@ -429,6 +429,8 @@ unsigned long pin_limit(unsigned long pages);
 /* Pins busy folios while there is room. False if there was not. */
 bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
 		unsigned int count);
+/* A scratch hole is never pinned. Call this once its busy folio is dirty. */
+void folio_pin_filled_hole(struct pc_mapping *mapping, struct pc_folio *folio);
 
 /* scratch.c */
 /*

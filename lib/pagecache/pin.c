@@ -78,6 +78,13 @@ bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
 	return i == count;
 }
 
+void folio_pin_filled_hole(struct pc_mapping *mapping, struct pc_folio *folio)
+{
+	if (mapping->cache->scratch && pc_is_pinned(mapping) &&
+	    wants_pin(mapping->cache, folio))
+		folios_pin(mapping, &folio, 1);
+}
+
 static int pin_chunk(struct pc_mapping *mapping, unsigned long index,
 		     unsigned long end)
 {

@@ -46,6 +46,7 @@ static void write_folio(struct write *write, struct pc_folio *folio)
 	folio_lock(folio);
 	copy_in(write, folio);
 	commit(write, &folio, 1);
+	folio_pin_filled_hole(write->mapping, folio);
 	folio_unlock(folio, 0);
 	folio_note_use(cache, folio, write->previous, write->start,
 		       write->end - write->start);

@@ -229,6 +229,24 @@ START_TEST(swapoff_moves_pages_on_or_refuses_and_changes_nothing)
 }
 END_TEST
 
+START_TEST(a_pinned_file_keeps_the_holes_that_become_data)
+{
+	struct file *file = start(PC_TRIM, 0);
+
+	add_swap(NULL);
+	ck_assert_int_eq(file_truncate(file, PAGE), 0);
+	ck_assert_int_eq(pc_pin(file->mapping, 0, PC_TO_END), 0);
+	fill_range(file, 0, PAGE, 'a');
+	fill_range(file, PAGE, 10, 'a');
+	ck_assert_int_eq(pc_allocate(file->mapping, 2 * PAGE, PAGE), 0);
+	ck_assert_int_eq(pc_evict(file->mapping), 0);
+	ck_assert_uint_eq(file_state(file).pinned_pages, 3);
+	ck_assert_uint_eq(file_state(file).swapped_pages, 0);
+	file_close(file);
+	stop_cache();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, nothing_but_a_truncate_drops_data, 0, 3);
@@ -242,4 +260,5 @@ void add_tests(TCase *tests)
 		       swap_that_fails_writes_loses_nothing_and_hangs_nobody);
 	tcase_add_test(tests,
 		       swapoff_moves_pages_on_or_refuses_and_changes_nothing);
+	tcase_add_test(tests, a_pinned_file_keeps_the_holes_that_become_data);
 }
