@@ -70,6 +70,9 @@ static void finish(struct invalidation *inv)
 		reap_batch_cancel(inv->batch);
 	else if (mapping->cache->scratch && inv->first < inv->end)
 		scratch_release_space(mapping->cache);
+	/* Or pins that are gone would deny room to the pages that follow. */
+	if (pc_is_pinned(mapping))
+		pc_settle(mapping->cache);
 	flusher_unwatch(mapping);
 	io_unlock(mapping);
 	budget_unreserve(mapping->cache, inv->reserved);

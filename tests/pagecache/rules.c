@@ -542,6 +542,23 @@ START_TEST(rule_7_pins_leave_room_beside_data_that_cannot_be_written)
 }
 END_TEST
 
+START_TEST(rule_2_a_pinned_file_that_is_rewritten_is_pinned_again)
+{
+	struct file *file;
+
+	start(PAGE);
+	file = file_new(3 * MIB, 0);
+	ck_assert_int_eq(pc_pin(file->mapping, 0, PC_TO_END), 0);
+	hold_reaper();
+	ck_assert_int_eq(file_truncate(file, 0), 0);
+	fill_range(file, 0, 2 * MIB, 'n');
+	release_reaper();
+	ck_assert_uint_eq(file_state(file).pinned_pages, 2 * MIB / PAGE);
+	file_close(file);
+	stop_cache();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests,
@@ -579,4 +596,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(
 		tests,
 		rule_7_pins_leave_room_beside_data_that_cannot_be_written);
+	tcase_add_test(tests,
+		       rule_2_a_pinned_file_that_is_rewritten_is_pinned_again);
 }
