@@ -117,6 +117,7 @@ struct pc_mapping {
 	_Atomic bool failing; /* its last write-back failed */
 	_Atomic int error; /* of the last one that did */
 	_Atomic unsigned int errors;
+	_Atomic unsigned long resume_at; /* where the next flush starts */
 
 	struct cds_list_head link; /* under cache->mappings_lock */
 	struct reap_batch last_batch; /* so that closing cannot fail */
@@ -373,9 +374,8 @@ void folios_end_write(struct pc_mapping *mapping, struct folio_batch *batch,
 		      unsigned int written);
 
 /* writeback.c */
-/* Writes what is dirty in [index, end) and not busy. Stops at an error. */
-void writeback_range(struct pc_mapping *mapping, unsigned long index,
-		     unsigned long end);
+/* Writes what is dirty and not busy. Stops at an error. */
+void writeback_mapping(struct pc_mapping *mapping);
 /* Has the range written in the background. */
 void writeback_start(struct pc_mapping *mapping, unsigned long index,
 		     unsigned long end);

@@ -96,7 +96,9 @@ static void flush_work(struct pc_mapping *mapping, unsigned long index,
 	struct flusher *flusher = &mapping->cache->flusher;
 	uint64_t began = monotonic_ms();
 
-	writeback_range(mapping, index, end);
+	(void)index;
+	(void)end;
+	writeback_mapping(mapping);
 
 	pthread_mutex_lock(&flusher->lock);
 	/* What is dirty now was dirtied during the pass, or has failed. */
@@ -127,9 +129,8 @@ static uint64_t due_at(struct pc_mapping *mapping, bool urged)
 static void queue_flushes(struct pc_mapping *mapping)
 {
 	for (unsigned int i = writeback_width(mapping); i; i--)
-		mapping->flushes +=
-			work_queue_add(&mapping->cache->writers, flush_work,
-				       mapping, 0, ULONG_MAX);
+		mapping->flushes += work_queue_add(&mapping->cache->writers,
+						   flush_work, mapping, 0, 0);
 }
 
 /* Queues what is due, and returns how long until more may be. */

@@ -122,12 +122,35 @@ static int writeback_step(struct pc_mapping *mapping, unsigned long *index,
 	return err;
 }
 
-void writeback_range(struct pc_mapping *mapping, unsigned long index,
-		     unsigned long end)
+/* On an error, leaves *index past the run that failed. */
+static int writeback_until(struct pc_mapping *mapping, unsigned long *index,
+			   unsigned long end)
 {
+	int err = 0;
+
 	end = min_of(end, pages_for(pc_size(mapping)));
-	while (index < end && !writeback_step(mapping, &index, end, SKIP_BUSY))
-		;
+	while (*index < end && !err)
+		err = writeback_step(mapping, index, end, SKIP_BUSY);
+	return err;
+}
+
+static void writeback_range(struct pc_mapping *mapping, unsigned long index,
+			    unsigned long end)
+{
+	writeback_until(mapping, &index, end);
+}
+
+/* Starts past the last failure, so that a bad spot holds up nothing else. */
+void writeback_mapping(struct pc_mapping *mapping)
+{
+	unsigned long start = load_relaxed(&mapping->resume_at), index = start;
+	int err = writeback_until(mapping, &index, ULONG_MAX);
+
+	if (!err) {
+		index = 0;
+		err = writeback_until(mapping, &index, start);
+	}
+	store_relaxed(&mapping->resume_at, err ? index : 0);
 }
 
 void writeback_start(struct pc_mapping *mapping, unsigned long index,

@@ -288,6 +288,26 @@ START_TEST(pages_return_once_the_nodes_that_took_their_place_are_gone)
 }
 END_TEST
 
+START_TEST(a_bad_spot_does_not_keep_the_flusher_from_the_rest)
+{
+	struct file *file;
+
+	start(16 * MIB, PAGE, MIB);
+	file = file_new(0, MIB);
+	file->write_error = -EIO;
+	file->good_from = PAGE;
+	fill_range(file, 0, PAGE, 'a');
+	fill_range(file, 2 * PAGE, PAGE, 'b');
+	while (stats().writeback_errors < 3) {
+		flusher_urge(cache);
+		usleep(200);
+	}
+	ck_assert_uint_eq(file_state(file).dirty_pages, 1);
+	file_close(file);
+	stop_cache();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, every_page_of_a_tiny_cache_is_usable);
@@ -311,4 +331,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(
 		tests,
 		pages_return_once_the_nodes_that_took_their_place_are_gone);
+	tcase_add_test(tests,
+		       a_bad_spot_does_not_keep_the_flusher_from_the_rest);
 }

@@ -114,7 +114,8 @@ static int write_stored(void *owner, const struct iovec *iov, int count,
 	int err;
 
 	pass_gate(&file->writes);
-	err = file->write_error;
+	err = file->good_from && offset >= file->good_from ? 0 :
+							     file->write_error;
 	pthread_mutex_lock(&file->lock);
 	for (int i = 0; i < count && !err; i++) {
 		uint64_t end = offset + iov[i].iov_len;

@@ -31,6 +31,7 @@ struct file {
 	uint64_t stored_size, room;
 	struct gate reads, writes;
 	_Atomic int read_error, write_error, change_error;
+	uint64_t good_from; /* if not 0, writes from here on never fail */
 };
 
 extern struct pc_cache *cache;
