@@ -56,7 +56,7 @@ test_last_worker_stays_free_while_writers_wait() {
 		spawn write_pattern "$MNT/$i" 8M
 	done
 	wait_for fault was-hit
-	wait_for workers_sleep
+	sleep 0.5 # for them all to reach the dirty limit
 	timeout 10 rm "$MNT/doomed"
 	fault off
 	wait_all
