@@ -91,13 +91,14 @@ int flusher_stuck(struct pc_mapping *mapping)
 }
 
 static void flush_work(struct pc_mapping *mapping, unsigned long index,
-		       unsigned long end)
+		       unsigned long end, void *arg)
 {
 	struct flusher *flusher = &mapping->cache->flusher;
 	uint64_t began = monotonic_ms();
 
 	(void)index;
 	(void)end;
+	(void)arg;
 	writeback_mapping(mapping);
 
 	pthread_mutex_lock(&flusher->lock);
@@ -129,8 +130,9 @@ static uint64_t due_at(struct pc_mapping *mapping, bool urged)
 static void queue_flushes(struct pc_mapping *mapping)
 {
 	for (unsigned int i = writeback_width(mapping); i; i--)
-		mapping->flushes += work_queue_add(&mapping->cache->writers,
-						   flush_work, mapping, 0, 0);
+		mapping->flushes +=
+			work_queue_add(&mapping->cache->writers, flush_work,
+				       mapping, 0, 0, NULL);
 }
 
 /* Queues what is due, and returns how long until more may be. */

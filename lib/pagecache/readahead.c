@@ -70,12 +70,43 @@ static unsigned long chunk_end(struct pc_mapping *mapping, unsigned long index,
 		      pages_for(pc_size(mapping)));
 }
 
-/* Gives up on an error or a shortage: the reader will meet it, if it comes. */
+/*
+ * Whether the slot has gained a shadow since it held `entry`. If so the reader
+ * has been and gone. To load the chunk again would waste the read, and would
+ * pass for a refault.
+ */
+static bool overtaken(struct pc_mapping *mapping, unsigned long index,
+		      void *entry)
+{
+	void *now = xa_load(&mapping->tree, index);
+
+	return now != entry && xa_is_value(now);
+}
+
+/*
+ * Takes one chunk, and what its first slot held when it was queued. Gives up on
+ * an error or a shortage: the reader will meet it, if it comes.
+ */
 static void readahead_work(struct pc_mapping *mapping, unsigned long index,
-			   unsigned long end)
+			   unsigned long end, void *entry)
+{
+	if (range_resident(mapping, index, end) ||
+	    overtaken(mapping, index, entry) ||
+	    !budget_try_reserve(mapping->cache, end - index))
+		return;
+	/* Again, since making room takes a while. */
+	if (overtaken(mapping, index, entry))
+		budget_unreserve(mapping->cache, end - index);
+	else
+		load_chunk(mapping, index, end);
+}
+
+static void willneed_work(struct pc_mapping *mapping, unsigned long index,
+			  unsigned long end, void *arg)
 {
 	unsigned long next;
 
+	(void)arg;
 	for (; (next = chunk_end(mapping, index, end)) > index; index = next) {
 		if (range_resident(mapping, index, next))
 			continue;
@@ -132,7 +163,8 @@ void readahead_note(struct pc_mapping *mapping, struct pc_stream *stream,
 		next = min_of(align_up(index + 1, CHUNK_PAGES), end);
 		if (!range_resident(mapping, index, next))
 			work_queue_add(&mapping->cache->readers, readahead_work,
-				       mapping, index, next);
+				       mapping, index, next,
+				       xa_load(&mapping->tree, index));
 	}
 }
 
@@ -149,8 +181,8 @@ void pc_willneed(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
 			 CHUNK_PAGES);
 
 	for (; index < end && offset < pc_size(mapping); index += share)
-		work_queue_add(&mapping->cache->readers, readahead_work,
-			       mapping, index, min_of(index + share, end));
+		work_queue_add(&mapping->cache->readers, willneed_work, mapping,
+			       index, min_of(index + share, end), NULL);
 }
 
 /* Loads a chunk, and waits for the parts that others are reading. */

@@ -129,13 +129,14 @@ static unsigned long idle_laundry(struct pc_cache *cache, unsigned int writers)
 }
 
 static void swapout_work(struct pc_mapping *mapping, unsigned long index,
-			 unsigned long end)
+			 unsigned long end, void *arg)
 {
 	struct pc_cache *cache = mapping->cache;
 	_Atomic unsigned int *writers = &cache->swap.nr_swapouts;
 
 	(void)index;
 	(void)end;
+	(void)arg;
 	while (swapout_laundry(cache) &&
 	       idle_laundry(cache, load_relaxed(writers) - 1))
 		;
@@ -158,7 +159,8 @@ void swapout_start(struct pc_cache *cache)
 	if (!mapping)
 		return;
 	add_relaxed(writers, 1);
-	queued = work_queue_add(&cache->writers, swapout_work, mapping, 0, 0);
+	queued = work_queue_add(&cache->writers, swapout_work, mapping, 0, 0,
+				NULL);
 	if (!queued)
 		sub_relaxed(writers, 1);
 	mapping_put(mapping);

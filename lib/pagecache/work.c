@@ -13,6 +13,7 @@ struct work {
 	work_fn *run;
 	struct pc_mapping *mapping;
 	unsigned long index, end;
+	void *arg;
 };
 
 void work_queue_init(struct work_queue *queue, const char *name,
@@ -50,7 +51,7 @@ static void *worker_main(void *queue)
 	struct work *work;
 
 	while ((work = next_work(queue))) {
-		work->run(work->mapping, work->index, work->end);
+		work->run(work->mapping, work->index, work->end, work->arg);
 		mapping_put(work->mapping);
 		free(work);
 	}
@@ -82,14 +83,18 @@ static bool can_serve(struct work_queue *queue)
 
 bool work_queue_add(struct work_queue *queue, work_fn *run,
 		    struct pc_mapping *mapping, unsigned long index,
-		    unsigned long end)
+		    unsigned long end, void *arg)
 {
 	struct work *work = malloc(sizeof(*work));
 
 	if (!work)
 		return false;
 	*work = (struct work){
-		.run = run, .mapping = mapping, .index = index, .end = end
+		.run = run,
+		.mapping = mapping,
+		.index = index,
+		.end = end,
+		.arg = arg,
 	};
 	pthread_mutex_lock(&queue->lock);
 	if (!can_serve(queue)) {

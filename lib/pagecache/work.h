@@ -11,7 +11,7 @@
 #define WORK_MAX_THREADS 8
 
 typedef void work_fn(struct pc_mapping *mapping, unsigned long index,
-		     unsigned long end);
+		     unsigned long end, void *arg);
 
 struct work_queue {
 	const char *name;
@@ -32,7 +32,7 @@ void work_queue_stop(struct work_queue *queue);
 /* Holds the mapping until the work has run. False if it will not run. */
 bool work_queue_add(struct work_queue *queue, work_fn *run,
 		    struct pc_mapping *mapping, unsigned long index,
-		    unsigned long end);
+		    unsigned long end, void *arg);
 /* For pc_check(): whether nothing is queued or running. */
 bool work_queue_idle(struct work_queue *queue);
 

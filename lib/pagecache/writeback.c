@@ -153,11 +153,18 @@ void writeback_mapping(struct pc_mapping *mapping)
 	store_relaxed(&mapping->resume_at, err ? index : 0);
 }
 
+static void writeback_work(struct pc_mapping *mapping, unsigned long index,
+			   unsigned long end, void *arg)
+{
+	(void)arg;
+	writeback_range(mapping, index, end);
+}
+
 void writeback_start(struct pc_mapping *mapping, unsigned long index,
 		     unsigned long end)
 {
-	work_queue_add(&mapping->cache->writers, writeback_range, mapping,
-		       index, end);
+	work_queue_add(&mapping->cache->writers, writeback_work, mapping, index,
+		       end, NULL);
 }
 
 unsigned int writeback_width(struct pc_mapping *mapping)
