@@ -163,18 +163,25 @@ bool range_resident(struct pc_mapping *mapping, unsigned long index,
 
 /*
  * Working through a folio in small steps is one use, or a scan would look like
- * a working set. Coming back for all of its first page is another.
+ * a working set. Coming back for all of its first page is another. Landing in
+ * its middle is a use of only those pages.
  */
 void folio_note_use(struct pc_cache *cache, struct pc_folio *folio,
 		    uint64_t previous, uint64_t offset, size_t length)
 {
 	uint64_t start = bytes_of(folio->index);
+	unsigned long end =
+		min_of(pages_for(offset + length), folio_end(folio));
 	bool same_folio =
 		previous > start && previous <= bytes_of(folio_end(folio));
 	bool anew = offset <= start && length >= PC_PAGE_SIZE;
 
-	if (folio_test(folio, FOLIO_UNUSED))
+	if (folio_test(folio, FOLIO_UNUSED)) {
 		folio_clear(folio, FOLIO_UNUSED);
-	else if (!same_folio || anew)
+		lru_date(&cache->lru, folio);
+	} else if (anew || (!same_folio && offset <= start)) {
 		lru_touch(&cache->lru, folio);
+	} else if (!same_folio) {
+		lru_touch_part(&cache->lru, folio, end - page_of(offset));
+	}
 }

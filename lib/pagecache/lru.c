@@ -6,6 +6,8 @@
  * the eviction, for refault.c; and the policy's memo. The top bit stays clear
  * for the tree.
  */
+#include <sys/param.h>
+
 #include "policy.h"
 
 #define SHADOW_EPOCH_SHIFT 1
@@ -99,15 +101,38 @@ bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow)
 	return shadow && place == PLACE_ACTIVE;
 }
 
+void lru_date(struct lru *lru, struct pc_folio *folio)
+{
+	uint32_t now = lru_clock(lru);
+
+	if (folio_used_at(folio) != now)
+		folio_set_used_at(folio, now);
+}
+
 void lru_touch(struct lru *lru, struct pc_folio *folio)
 {
 	unsigned int uses = folio_uses(folio);
-	uint32_t now = lru_clock(lru);
 
 	if (uses < LRU_MAX_USES)
 		folio_set_uses(folio, uses + 1);
-	if (folio_used_at(folio) != now)
-		folio_set_used_at(folio, now);
+	lru_date(lru, folio);
+}
+
+void lru_touch_part(struct lru *lru, struct pc_folio *folio,
+		    unsigned long pages)
+{
+	unsigned int parts =
+		atomic_load_explicit(&folio->uses, memory_order_relaxed);
+	unsigned long more = MAX(pages << LRU_USE_SHIFT >> folio->order, 1);
+
+	if (parts % (1 << LRU_USE_SHIFT) + more < 1 << LRU_USE_SHIFT) {
+		atomic_store_explicit(&folio->uses, parts + more,
+				      memory_order_relaxed);
+		return;
+	}
+	/* Spends the parts, even if the count is full. */
+	folio_set_uses(folio, parts >> LRU_USE_SHIFT);
+	lru_touch(lru, folio);
 }
 
 void lru_remove(struct lru *lru, struct pc_folio *folio)

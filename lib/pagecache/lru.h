@@ -4,7 +4,7 @@
  *
  * This is all that the rest of the cache knows of eviction order. It knows
  * nothing of trees, dirtiness or references. The caller holds the LRU lock for
- * everything but lru_touch().
+ * everything but noting a use.
  */
 #ifndef PC_LRU_H
 #define PC_LRU_H
@@ -58,8 +58,19 @@ void lru_resize(struct lru *lru, unsigned long capacity);
  * made it a refault that was activated.
  */
 bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow);
-/* Notes one further use. Takes no lock, and writes to the folio alone. */
+/*
+ * Dates a use without counting it, as for the first of a folio that was read
+ * ahead. Like the next two it takes no lock, and writes to the folio alone.
+ */
+void lru_date(struct lru *lru, struct pc_folio *folio);
+/* Notes one further use. */
 void lru_touch(struct lru *lru, struct pc_folio *folio);
+/*
+ * The same for a use of only some of its pages. Those add up to a use once they
+ * match its size, so that a large folio is judged by its average page.
+ */
+void lru_touch_part(struct lru *lru, struct pc_folio *folio,
+		    unsigned long pages);
 /* Takes a folio off its list and leaves it in PLACE_NONE. */
 void lru_remove(struct lru *lru, struct pc_folio *folio);
 /*

@@ -142,32 +142,50 @@ static bool spare_active(struct lru *lru, struct pc_folio *folio)
 	return true;
 }
 
-/* The folio that an activation would displace. The list must not be empty. */
-static struct pc_folio *find_rival(struct lru *lru)
+/*
+ * The folio that an activation would displace. The list must not be empty.
+ *
+ * Counts can carry an idle set past a few folios that are in use but have spent
+ * theirs, and one of those would then stand at the tail and defeat all comers.
+ * So once a folio idle for longer than `beatable` has gone by, hold out for
+ * one.
+ */
+static struct pc_folio *find_rival(struct lru *lru, uint32_t beatable)
 {
 	unsigned long steps = LRU_MAX_STEPS * lru->active.pages;
+	bool holding_out = false;
 
-	while (steps && spare_active(lru, lru_tail(&lru->active)))
-		steps--;
+	while (steps--) {
+		struct pc_folio *folio = lru_tail(&lru->active);
+		bool idle = idle_time(lru, folio) > beatable;
+
+		if (spare_active(lru, folio))
+			holding_out |= idle;
+		else if (holding_out && !idle)
+			lru_move(lru, folio, PLACE_ACTIVE);
+		else
+			break;
+	}
 	return lru_tail(&lru->active);
 }
 
 /* Judges a refault against its rival, and steers the share by the result. */
 static bool challenge(struct lru *lru, uint32_t distance, long pages)
 {
+	bool near = distance < lru->capacity;
 	struct pc_folio *rival;
 	uint32_t idle;
 
 	if (!lru->active.pages)
 		return true;
-	rival = find_rival(lru);
+	rival = find_rival(lru, near ? distance : UINT32_MAX);
 	idle = idle_time(lru, rival);
 	if (distance >= idle)
 		return false;
 	/* Beating filler takes no margin, and says nothing of the share. */
 	if (rival->history & FILLER)
 		return true;
-	if (distance < lru->capacity) {
+	if (near) {
 		steer_share(lru, pages);
 		return true;
 	}
@@ -202,7 +220,8 @@ static enum folio_place tuned_refault(struct lru *lru, struct pc_folio *folio,
 		grant_grace(lru, folio);
 		return PLACE_ACTIVE;
 	}
-	if (take_room(&lru->tuned.surplus, folio, least_share(lru)))
+	/* Less than an eighth is only reclaim running ahead of readahead. */
+	if (take_room(&lru->tuned.surplus, folio, lru_pages(lru) / 8))
 		return PLACE_ACTIVE;
 	return tuned_admit(lru, folio);
 }

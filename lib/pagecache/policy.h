@@ -13,6 +13,8 @@
 
 /* Hits stop counting here, so that a hot folio's descriptor is only read. */
 #define LRU_MAX_USES 3
+/* A folio's `uses` counts in these parts of a use. */
+#define LRU_USE_SHIFT 6
 /*
  * Without further hits, no search of the lists takes more steps than this for
  * each page. Hits go on meanwhile, though, so each search is cut off there.
@@ -84,13 +86,15 @@ static inline void folio_set_used_at(struct pc_folio *folio, uint32_t clock)
 
 static inline unsigned int folio_uses(struct pc_folio *folio)
 {
-	return atomic_load_explicit(&folio->uses, memory_order_relaxed);
+	return atomic_load_explicit(&folio->uses, memory_order_relaxed) >>
+	       LRU_USE_SHIFT;
 }
 
 /* Races with hits. At worst one use is lost, or a spent one comes back. */
 static inline void folio_set_uses(struct pc_folio *folio, unsigned int uses)
 {
-	atomic_store_explicit(&folio->uses, uses, memory_order_relaxed);
+	atomic_store_explicit(&folio->uses, uses << LRU_USE_SHIFT,
+			      memory_order_relaxed);
 }
 
 #endif
