@@ -24,10 +24,13 @@ static always_inline void *descend(struct xa_node **node, unsigned int *shift,
 		unsigned int offset = level_offset(*shift, index);
 		void *entry = load_acquire((*node)->slots[offset]);
 
-		if (unlikely(is_sibling(entry)))
+		if (!is_child(entry)) {
+			if (likely(!xa_is_internal(entry)))
+				return entry;
 			entry = slot_read(*node, offset);
-		if (!is_child(entry))
-			return entry;
+			if (!is_child(entry))
+				return entry;
+		}
 		*node = to_child(entry);
 	}
 }

@@ -62,7 +62,7 @@ struct xa_node {
 
 static inline bool is_child(const void *entry)
 {
-	return ((unsigned long)entry & 7) == 2;
+	return !(((unsigned long)entry - 2) & 7);
 }
 
 static inline struct xa_node *to_child(const void *entry)
@@ -239,6 +239,7 @@ static inline void node_tally(const struct xa_node *node,
 
 static inline void node_prefetch(const struct xa_node *node)
 {
+#pragma GCC unroll 9
 	for (size_t at = 0; at < sizeof(*node); at += XA_CACHE_LINE)
 		__builtin_prefetch((const char *)node + at);
 }

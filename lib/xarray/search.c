@@ -38,6 +38,23 @@ static struct xa_node *climb(const struct xarray *xa, struct trail *trail,
 }
 
 /*
+ * On entering the leaf at @offset, starts fetching the next but one: all of it
+ * if this one suggests that the search will want all of it.
+ */
+static void read_ahead(const struct xa_node *node, unsigned int offset,
+		       const struct xa_node *leaf, xa_mark_t mark)
+{
+	void *ahead = load_relaxed(node->slots[(offset + 2) % XA_SLOTS]);
+
+	if (!is_child(ahead))
+		return;
+	if (bits_next_clear(&leaf->with[mark], 0) == XA_SLOTS)
+		node_prefetch(to_child(ahead));
+	else
+		__builtin_prefetch(to_child(ahead));
+}
+
+/*
  * The first entry with @mark that starts after the cursor's index, which is
  * below @max. A bit whose slot is empty or a sibling is a race with a writer,
  * and the entry that it stood for is gone.
@@ -61,6 +78,11 @@ static void *find_after(struct xa_state *xas, unsigned long max, xa_mark_t mark)
 			if (first > max)
 				return NULL;
 			if (is_child(entry)) {
+				if (node->shift == XA_SLOT_BITS &&
+				    first >= next &&
+				    max - first >= 2 * XA_SLOTS)
+					read_ahead(node, offset,
+						   to_child(entry), mark);
 				trail.nodes[trail.depth++] = node;
 				node = to_child(entry);
 				next = first > next ? first : next;
@@ -81,7 +103,8 @@ static void *find_after(struct xa_state *xas, unsigned long max, xa_mark_t mark)
 	return NULL;
 }
 
-void *xas_find_marked(struct xa_state *xas, unsigned long max, xa_mark_t mark)
+static noinline void *find_far(struct xa_state *xas, unsigned long max,
+			       xa_mark_t mark)
 {
 	bool fresh = !xas->visited;
 	void *entry;
@@ -103,4 +126,25 @@ void *xas_find_marked(struct xa_state *xas, unsigned long max, xa_mark_t mark)
 		xas_pause(xas);
 	}
 	return entry;
+}
+
+/* Most searches end in the leaf that they start in, after one bit scan. */
+void *xas_find_marked(struct xa_state *xas, unsigned long max, xa_mark_t mark)
+{
+	if (xas->index < xas->leaf_last && mark <= XA_PRESENT) {
+		struct xa_node *leaf = xas->node;
+		unsigned int offset = bits_next(
+			&leaf->with[mark], level_offset(0, xas->index + 1));
+
+		if (offset < XA_SLOTS && leaf->index + offset <= max) {
+			void *entry = load_acquire(leaf->slots[offset]);
+
+			if (entry && !xa_is_internal(entry)) {
+				xas->index = leaf->index + offset;
+				xas->slot = &leaf->slots[offset];
+				return entry;
+			}
+		}
+	}
+	return find_far(xas, max, mark);
 }

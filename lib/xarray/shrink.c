@@ -9,7 +9,7 @@
 #include "lock.h"
 #include "tree.h"
 
-/* Bounds the hold on the pool when the oldest nodes are all in locked arrays.
+/* Bounds the search when the oldest nodes are all in locked arrays. */
  */
 #define SKIP_LIMIT 1024
 

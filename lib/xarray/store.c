@@ -117,19 +117,30 @@ static noinline void *store_block(struct xa_state *xas, void *old, void *entry)
 	return old;
 }
 
-void *xas_store(struct xa_state *xas, void *entry)
+static noinline void *walk_and_store(struct xa_state *xas, void *entry)
 {
-	void *old;
+	void *old = cursor_walk(xas);
 
-	if (!may_store(xas, entry))
-		return NULL;
-	old = cursor_walk(xas);
 	if (old && (!xas->order || cursor_order(xas) >= xas->order))
 		store_in_place(xas, cursor_head(xas), old, entry);
 	else if (!xas->order && xas->leaf_last)
 		store_in_place(xas, cursor_offset(xas), NULL, entry);
 	else
 		return store_block(xas, old, entry);
+	return old;
+}
+
+void *xas_store(struct xa_state *xas, void *entry)
+{
+	void *old;
+
+	if (!may_store(xas, entry))
+		return NULL;
+	if (!xas->leaf_last || xas->order || xas->epoch != xas->xa->epoch ||
+	    is_sibling(*xas->slot))
+		return walk_and_store(xas, entry);
+	old = *xas->slot;
+	store_in_place(xas, cursor_offset(xas), old, entry);
 	return old;
 }
 

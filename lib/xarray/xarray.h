@@ -54,7 +54,7 @@ static inline bool xa_is_value(const void *entry)
 
 static inline bool xa_is_internal(const void *entry)
 {
-	return ((unsigned long)entry & 3) == 2;
+	return !(((unsigned long)entry - 2) & 3);
 }
 
 static inline bool xa_is_err(const void *entry)
@@ -368,7 +368,7 @@ static inline void *xas_reload(struct xa_state *xas)
 static inline bool xas_retry(const struct xa_state *xas, const void *entry)
 {
 	(void)xas;
-	return entry == XA_RESERVED_ENTRY;
+	return xa_is_internal(entry);
 }
 
 /*
@@ -392,10 +392,12 @@ static inline void *xas_find(struct xa_state *xas, unsigned long max)
 	unsigned long index = xas->index;
 	void **slot = xas->slot;
 
-	if (__builtin_expect(index < xas->leaf_last && index < max, 1)) {
+	if (__builtin_expect(index < xas->leaf_last, 1)) {
 		void *entry = __atomic_load_n(slot + 1, __ATOMIC_ACQUIRE);
 
-		if (__builtin_expect(entry && !xa_is_internal(entry), 1)) {
+		if (__builtin_expect(index < max, 1) &&
+		    __builtin_expect(entry != NULL, 1) &&
+		    __builtin_expect(!xa_is_internal(entry), 1)) {
 			xas->index = index + 1;
 			xas->slot = slot + 1;
 			return entry;

@@ -16,6 +16,14 @@
 			ck_abort_msg("%s", #cond); \
 	} while (0)
 
+/* Sanitizers make the random tests many times slower, so they get fewer runs.
+ */
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+#define REGIONS 12
+#else
+#define REGIONS 100
+#endif
+
 /* Each test gets an empty, tracking array in a pool of its own. */
 extern struct xa_pool *pool;
 extern struct xarray array;

@@ -6,7 +6,6 @@
  */
 #include "model.h"
 
-#define REGIONS 100
 #define STEPS 250
 
 static struct model model;

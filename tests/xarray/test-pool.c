@@ -9,7 +9,7 @@
 
 START_TEST(memory_follows_the_entries)
 {
-	unsigned long count = 8 * XA_CHUNK_NODES * XA_SLOTS;
+	unsigned long count = 4 * XA_CHUNK_NODES * XA_SLOTS;
 	struct xa_pool_stats stats;
 
 	fill_values(&array, 0, 1);

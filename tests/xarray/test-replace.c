@@ -5,7 +5,6 @@
  */
 #include "model.h"
 
-#define REGIONS 100
 #define STEPS 150
 
 static struct model model;
@@ -102,7 +101,8 @@ START_TEST(replace_equals_store)
 		}
 	}
 	for (int corner = 0; corner < NR_CORNERS; corner++)
-		ck_assert_msg(met[corner] >= 50, "corner %d is rare", corner);
+		ck_assert_msg(met[corner] >= REGIONS / 2, "corner %d is rare",
+			      corner);
 	xa_destroy(&twin);
 	xa_pool_free(twin_pool);
 }
