@@ -40,6 +40,10 @@ AM_CONDITIONAL([HAVE_SECCOMP], [test "$have_seccomp" = yes])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
+AC_CHECK_HEADER([Judy.h],
+	[AC_DEFINE([HAVE_JUDY], [1], [Define if Judy is there to compare with.])])
+AM_CONDITIONAL([HAVE_JUDY], [test "$ac_cv_header_Judy_h" = yes])
+
 WARN_CFLAGS="-Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow"
 AC_ARG_ENABLE([werror],
 	[AS_HELP_STRING([--enable-werror], [make warnings fatal, as CI does])])

@@ -14,9 +14,7 @@
 #include <xarray.h>
 
 #include "bench.h"
-
-/* The kernel's PAGEVEC_SIZE in 2011. */
-#define GANG 14
+#include "xarray/gang.h"
 
 typedef bool locate_fn(struct xarray *xa, const void *wanted,
 		       unsigned long *index);
@@ -27,44 +25,6 @@ static void swap_in(struct xarray *xa, unsigned long index, unsigned long slot)
 {
 	if (xa_store(xa, index, &pages[slot]) != xa_mk_value(slot))
 		errx(1, "slot %lu was not at index %lu", slot, index);
-}
-
-static unsigned int gang_lookup(struct xarray *xa, unsigned long first,
-				void **entries, unsigned long *indices)
-{
-	XA_STATE(xas, xa, first);
-	unsigned int count = 0;
-	void *entry;
-
-	xa_read_lock();
-	xas_for_each(&xas, entry, ULONG_MAX) {
-		entries[count] = entry;
-		indices[count] = xas_index(&xas);
-		if (++count == GANG)
-			break;
-	}
-	xa_read_unlock();
-	return count;
-}
-
-/* Copies entries out a gang at a time, and scans the copies. */
-static bool gang_locate(struct xarray *xa, const void *wanted,
-			unsigned long *index)
-{
-	unsigned long indices[GANG];
-	void *entries[GANG];
-	unsigned int count;
-
-	while ((count = gang_lookup(xa, *index, entries, indices))) {
-		for (unsigned int i = 0; i < count; i++) {
-			if (entries[i] == wanted) {
-				*index = indices[i];
-				return true;
-			}
-		}
-		*index = indices[count - 1] + 1;
-	}
-	return false;
 }
 
 /* Returns the nanoseconds that searching for every slot takes. */
