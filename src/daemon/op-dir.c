@@ -44,6 +44,7 @@ static int open_stream(fuse_req_t req, int path_fd, DIR **stream)
 {
 	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 	int fd = caller_may(req, path_fd, R_OK);
+	int err;
 
 	if (fd)
 		return fd;
@@ -56,8 +57,9 @@ static int open_stream(fuse_req_t req, int path_fd, DIR **stream)
 	*stream = fdopendir(fd);
 	if (*stream)
 		return 0;
+	err = -errno;
 	close(fd);
-	return -ENOMEM;
+	return err;
 }
 
 static void close_handle(struct dir_handle *handle)
