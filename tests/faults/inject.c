@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -135,7 +136,6 @@ WRAP_VECTOR(pwritev, FAULT_WRITE, (int fd, const struct iovec *iov, int count, o
 WRAP_INT(fsync, FAULT_SYNC, (int fd), fd)
 WRAP_INT(fdatasync, FAULT_SYNC, (int fd), fd)
 WRAP_INT(ftruncate, FAULT_RESIZE, (int fd, off_t size), fd, size)
-WRAP_INT(truncate, FAULT_RESIZE, (str path, off_t size), path, size)
 WRAP_INT(fallocate, FAULT_RESIZE, (int fd, int mode, off_t at, off_t length), fd, mode, at, length)
 WRAP_OPEN(open, (str path, int flags, ...), path, flags)
 WRAP_OPEN(openat, (int dir, str path, int flags, ...), dir, path, flags)
@@ -151,22 +151,22 @@ WRAP_OTHER(unlinkat, (int dir, str path, int flags), dir, path, flags)
 WRAP_OTHER(renameat2, (int dir, str path, int to_dir, str to, unsigned int flags), dir, path, to_dir, to, flags)
 WRAP_OTHER(chmod, (str path, mode_t mode), path, mode)
 WRAP_OTHER(fchmod, (int fd, mode_t mode), fd, mode)
-WRAP_OTHER(fchmodat, (int dir, str path, mode_t mode, int flags), dir, path, mode, flags)
 WRAP_OTHER(fchownat, (int dir, str path, uid_t uid, gid_t gid, int flags), dir, path, uid, gid, flags)
-WRAP_OTHER(futimens, (int fd, const struct timespec times[2]), fd, times)
 WRAP_OTHER(utimensat, (int dir, str path, const struct timespec times[2], int flags), dir, path, times, flags)
 WRAP_OTHER(setxattr, (str path, str name, const void *value, size_t size, int flags), path, name, value, size, flags)
 WRAP_OTHER(removexattr, (str path, str name), path, name)
 WRAP_SIZE(getxattr, (str path, str name, void *value, size_t size), path, name, value, size)
 WRAP_SIZE(listxattr, (str path, char *list, size_t size), path, list, size)
 WRAP_SIZE(readlinkat, (int dir, str path, char *target, size_t size), dir, path, target, size)
-WRAP_SIZE(getdents64, (int fd, void *entries, size_t size), fd, entries, size)
+WRAP_OTHER(name_to_handle_at, (int dir, str path, struct file_handle *handle, int *mount, int flags), dir, path, handle, mount, flags)
+WRAP_OTHER(open_by_handle_at, (int dir, struct file_handle *handle, int flags), dir, handle, flags)
+WRAP(fdopendir, FAULT_OTHER, DIR *, NULL, (int fd), fd)
+WRAP(readdir, FAULT_OTHER, struct dirent *, NULL, (DIR *dir), dir)
 WRAP(lseek, FAULT_OTHER, off_t, -1, (int fd, off_t at, int whence), fd, at, whence)
 WRAP_ALLOC(malloc, (size_t size), size)
 WRAP_ALLOC(calloc, (size_t count, size_t size), count, size)
 WRAP_ALLOC(realloc, (void *old, size_t size), old, size)
 WRAP_ALLOC(reallocarray, (void *old, size_t count, size_t size), old, count, size)
-WRAP_ALLOC(aligned_alloc, (size_t alignment, size_t size), alignment, size)
+WRAP(mmap, FAULT_ALLOC, void *, MAP_FAILED, (void *address, size_t size, int protection, int flags, int fd, off_t at), address, size, protection, flags, fd, at)
 WRAP(strdup, FAULT_ALLOC, char *, NULL, (str text), text)
-WRAP(posix_memalign, FAULT_ALLOC, int, ENOMEM, (void **result, size_t alignment, size_t size), result, alignment, size)
 /* clang-format on */

@@ -267,6 +267,11 @@ read_file() {
 	done
 }
 
+# assert_same FILE FILE: as cmp, which would read a page at a time.
+assert_same() {
+	dd if="$2" bs=1M status=none | cmp "$1" - || fail "$1 and $2 differ"
+}
+
 # as_user UID COMMAND...: with that number as its only group too.
 as_user() {
 	setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"

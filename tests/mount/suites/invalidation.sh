@@ -117,7 +117,7 @@ churn() {
 		cp "$1" "$MNT/$1"
 		truncate -s "$size" "$1" "$MNT/$1"
 		truncate -s 20M "$1" "$MNT/$1"
-		cmp "$1" "$MNT/$1"
+		assert_same "$1" "$MNT/$1"
 	done
 }
 
@@ -130,7 +130,7 @@ test_ten_times_the_budget_compares_equal() {
 	done
 	wait_all
 	for name in {1..8}; do
-		cmp "$name" "$MNT/$name"
+		assert_same "$name" "$MNT/$name"
 		cmp "$name" "$SRC/$name"
 	done
 }

@@ -66,7 +66,7 @@ test_two_machines_take_turns() {
 		random_file data $((turn <= 6 ? 2000000 : turn * 100001))
 		cp data "$writer/file"
 		cmp data "$SRC/file"
-		cmp data "$reader/file"
+		assert_same data "$reader/file"
 		((turn % 3)) || read -r writer reader <<<"$reader $writer"
 	done
 }

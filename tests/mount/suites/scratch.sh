@@ -65,7 +65,7 @@ fills_up_and_recovers() {
 	verify_pattern "$MNT/earlier" 4M
 	verify_pattern "$MNT/filler" "$size"
 	truncate -s 64M "$MNT/holes"
-	cmp -n 64M "$MNT/holes" /dev/zero
+	assert_same <(head -c 64M /dev/zero) "$MNT/holes"
 	rm "$MNT/filler"
 	write_and_verify "$MNT/later" $((size - 2 * MIB))
 	verify_pattern "$MNT/earlier" 4M
@@ -147,7 +147,7 @@ test_dontneed_discards_nothing() {
 test_holes_take_no_swap() {
 	mount_scratch cache_size=16M
 	truncate -s 128M "$MNT/file"
-	cmp -n 128M "$MNT/file" /dev/zero
+	assert_same <(head -c 128M /dev/zero) "$MNT/file"
 	assert_ge "$(counter resident_pages)" 2048 resident_pages
 	assert_counter swapouts 0
 	assert_eq "$(stat -c %b "$MNT/file")" 0 blocks
