@@ -10,7 +10,6 @@
 #include "tree.h"
 
 /* Bounds the search when the oldest nodes are all in locked arrays. */
- */
 #define SKIP_LIMIT 1024
 
 static bool reachable(const struct xa_node *node)
