@@ -39,7 +39,7 @@ int control_get(struct control *control)
 			(double)now.dirty_age_ms / 1000);
 	}
 	/* These are names, which may lie where others cannot look. */
-	if (fs.scratch && control->call.by_owner)
+	if (fs.scratch && control->call->by_owner)
 		swap_for_each(print_swap_dir, out);
 	fclose(out);
 	return 0;
@@ -50,8 +50,8 @@ static int reply_why(struct control *control, int err, const struct why *why)
 	struct pagefs_text *reply = &control->request.text;
 
 	if (err)
-		memcpy(reply->error, why->text,
-		       strnlen(why->text, sizeof(reply->error) - 1));
+		snprintf(reply->error, sizeof(reply->error), "%.*s",
+			 (int)sizeof(reply->error) - 1, why->text);
 	return err;
 }
 

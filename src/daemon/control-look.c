@@ -22,9 +22,9 @@ int control_info(struct control *control)
 	info->owner = fs.uid;
 	if (fs.scratch)
 		info->flags |= PAGEFS_INFO_SCRATCH;
-	if (control->call.object == CONTROL_ROOT)
+	if (control->call->object == CONTROL_ROOT)
 		info->flags |= PAGEFS_INFO_ROOT;
-	if (control->call.by_owner)
+	if (control->call->by_owner)
 		info->flags |= PAGEFS_INFO_OWNER;
 	return 0;
 }

@@ -8,7 +8,7 @@
 
 struct control {
 	fuse_req_t req;
-	struct control_call call;
+	const struct control_call *call;
 	struct handle *handle; /* NULL for a directory */
 	struct control_request request; /* which becomes the reply */
 };

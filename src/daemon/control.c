@@ -56,21 +56,21 @@ void control_ioctl(fuse_req_t req, fuse_ino_t id, unsigned int cmd, void *arg,
 		   struct fuse_file_info *fi, unsigned int flags,
 		   const void *in, size_t in_size, size_t out_size)
 {
+	const struct control_call call = { .cmd = cmd,
+					   .in = in,
+					   .in_size = in_size,
+					   .out_size = out_size,
+					   .object = object_of(id, flags),
+					   .by_owner = is_owner(req) };
 	const struct operation *operation;
 	struct control control;
 	int err;
 
 	(void)arg;
 	control.req = req;
-	control.call = (struct control_call){ .cmd = cmd,
-					      .in = in,
-					      .in_size = in_size,
-					      .out_size = out_size,
-					      .object = object_of(id, flags),
-					      .by_owner = is_owner(req) };
-	control.handle =
-		control.call.object == CONTROL_FILE ? handle_of(fi) : NULL;
-	err = control_decode(&control.call, &control.request);
+	control.call = &call;
+	control.handle = call.object == CONTROL_FILE ? handle_of(fi) : NULL;
+	err = control_decode(&call, &control.request);
 	if (err) {
 		fuse_reply_err(req, -err);
 		return;

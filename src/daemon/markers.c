@@ -149,13 +149,14 @@ static void end_probe(struct probe *probe)
 	free(probe);
 }
 
-static void note_answer(struct probe *probe, bool gone)
+static void note_answers(struct probe *probe, unsigned int count, bool gone)
 {
 	bool last;
 
 	pthread_mutex_lock(&probes_lock);
 	probe->gone += gone;
-	last = !--probe->unanswered;
+	probe->unanswered -= count;
+	last = !probe->unanswered;
 	pthread_mutex_unlock(&probes_lock);
 	if (last)
 		end_probe(probe);
@@ -169,7 +170,7 @@ void markers_retrieved(fuse_req_t req, void *cookie, fuse_ino_t id,
 	(void)id;
 	(void)offset;
 	fuse_reply_none(req);
-	note_answer(cookie, gone);
+	note_answers(cookie, 1, gone);
 }
 
 /* The kernel looks at once. Only its answer comes later. */
@@ -177,6 +178,7 @@ static void start_probe(struct inode *inode, uint64_t last_index)
 {
 	const uint64_t indices[NR_MARKERS] = { 0, last_index };
 	struct probe *probe = malloc(sizeof(*probe));
+	unsigned int unasked = 0;
 
 	if (!probe)
 		return;
@@ -192,7 +194,9 @@ static void start_probe(struct inode *inode, uint64_t last_index)
 		if (fuse_lowlevel_notify_retrieve(
 			    fs.session, inode_id(inode), 1,
 			    (off_t)(indices[i] * PC_PAGE_SIZE), probe))
-			note_answer(probe, false);
+			unasked++;
+	if (unasked)
+		note_answers(probe, unasked, false);
 }
 
 void markers_close(struct handle *handle)

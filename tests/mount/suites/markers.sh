@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: MIT
+# Plain fadvise, heard through marker pages. MARKER_ROUNDS repeats each case.
+# shellcheck shell=bash
+
+rounds=${MARKER_ROUNDS:-10}
+
+# Mounts, with $file wholly in the cache.
+mount_with_file() {
+	file=$MNT/file
+	[[ -e $SRC/file ]] || random_file "$SRC/file" $((2 * MIB + 100))
+	mount_fs "${1-}"
+	pagefsctl warm "$file"
+}
+
+known_pages() {
+	pagefsctl stat "$1" | awk '/^(resident|shadow)_pages/ { n += $2 } END { print n }'
+}
+
+drop_with_xfs_io() { xfs_io -c "fadvise -d 0 $(stat -c %s "$file")" "$file"; }
+drop_with_dd() { dd if="$file" iflag=nocache count=0 status=none; }
+drop_with_vmtouch() { vmtouch -qe "$file"; }
+
+plain_drop_by() {
+	local i path
+
+	need_commands "$1"
+	mount_with_file
+	for ((i = 0; i < rounds; i++)); do
+		read_file "$file"
+		((i % 3)) || pagefsctl reclaim "$MNT" 1M
+		"drop_with_$1"
+		if ((i % 2)); then path=$file; else path=$MNT; fi
+		assert_eq "$(known_pages "$path")" 0 "what is left in round $i"
+	done
+	assert_counter marker_drops "$rounds"
+	cmp "$file" "$SRC/file"
+}
+for_each plain_drop_by xfs_io dd vmtouch
+
+test_drop_is_heard_right_after_another_close() {
+	local i steps=()
+
+	mount_with_file
+	for ((i = 0; i < 5 * rounds; i++)); do
+		steps+=(read:0:300 reopen dontneed reopen)
+	done
+	adviser "$file" "${steps[@]}"
+	assert_counter marker_drops $((5 * rounds))
+}
+
+test_drop_is_heard_right_after_writing() {
+	mount_with_file
+	write_pattern "$file" 4M
+	drop_with_dd
+	assert_eq "$(known_pages "$file")" 0
+	verify_pattern "$file" 4M
+}
+
+test_ordinary_use_drops_nothing() {
+	local i pages
+
+	cat /bin/true <(head -c 2M /dev/zero) >"$SRC/file"
+	chmod +x "$SRC/file"
+	mount_with_file
+	pages=$(known_pages "$file")
+	for ((i = 0; i < rounds; i++)); do
+		cat "$file" >/dev/null
+		cp "$file" copy
+		stat "$file" >/dev/null
+		head -c 1 "$file" >/dev/null
+		grep -q ELF "$file"
+		: <"$file"
+		: <>"$file"
+		"$file"
+		adviser "$file" touch:100
+		adviser "$file" second
+		adviser "$file" willneed sequential dontneed:0:10
+		assert_eq "$(known_pages "$file")" "$pages" "what is left in round $i"
+	done
+	assert_counter marker_drops 0
+}
+
+test_changes_drop_nothing() {
+	mount_with_file
+	fileio "open $file rdwr" "write 0 4096" "write 2M 100"
+	fileio "open $file rdwr" "truncate 1536K"
+	# The kernel learns of the new times while the markers are in place.
+	touch -d 2001-01-01 "$file"
+	stat - <"$file" >/dev/null
+	hold "$file" rdonly
+	truncate -s 1280K "$file"
+	held close
+	assert_counter marker_drops 0
+	assert_counter resident_pages 320 "$file"
+}
+
+test_markers_leave_the_counters_alone() {
+	local before
+
+	mount_with_file
+	pagefsctl reclaim "$MNT"
+	pagefsctl settle "$MNT"
+	before=$(pagefsctl stat "$MNT")
+	: <"$file"
+	assert_eq "$(pagefsctl stat "$MNT")" "$before" "the counters"
+}
+
+test_markers_are_the_files_data() {
+	mount_with_file
+	pagefsctl reclaim "$MNT"
+	adviser "$file" splice | cmp - "$SRC/file"
+	assert_eq "$(stat -c %s "$file")" $((2 * MIB + 100)) "the size"
+}
+
+test_mapped_write_survives_other_opens() {
+	need_commands xfs_io
+	mount_with_file
+	xfs_io -c 'mmap 0 4k' -c 'mwrite -S 0x78 0 4k' -c "open $file" -c close "$file"
+	pagefsctl settle "$MNT"
+	cmp -n 4096 "$SRC/file" <(tr '\0' x </dev/zero)
+}
+
+test_small_files_get_no_markers() {
+	random_file "$SRC/file" 1020K
+	mount_with_file
+	drop_with_dd
+	assert_counter resident_pages 255 "$file"
+}
+
+test_write_only_opens_get_no_markers() {
+	mount_with_file
+	dd of="$file" oflag=nocache conv=notrunc count=0 status=none
+	assert_counter resident_pages 513 "$file"
+}
+
+test_nomarkers_turns_them_off() {
+	mount_with_file nomarkers
+	drop_with_dd
+	assert_counter resident_pages 513 "$file"
+}
+
+test_one_worker_does_not_wait_for_itself() {
+	mount_with_file max_threads=1
+	adviser "$file" reopen reopen reopen dontneed
+	wait_for counter_is marker_drops 1
+}
+
+if [[ ${MARKER_ROUNDS-} ]]; then
+	for name in plain_drop_by_{xfs_io,dd,vmtouch} ordinary_use_drops_nothing \
+		drop_is_heard_right_after_another_close; do
+		time_limit "$name" $((60 + rounds))
+	done
+fi
