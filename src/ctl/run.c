@@ -55,6 +55,7 @@ static void let_go(int listener, int front, int children)
 {
 	DIR *open_files = opendir("/proc/self/fd");
 	const struct dirent *entry;
+	int null;
 
 	setsid();
 	if (chdir("/") || !open_files)
@@ -67,6 +68,10 @@ static void let_go(int listener, int front, int children)
 			close(fd);
 	}
 	closedir(open_files);
+	/* No stray message may find a borrowed file at descriptor 2. */
+	do
+		null = open("/dev/null", O_RDWR);
+	while (null >= 0 && null < STDERR_FILENO);
 }
 
 static void tell(int front, int value)

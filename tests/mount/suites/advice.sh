@@ -37,7 +37,7 @@ test_run_drops_exactly_the_range_and_no_dirty_data() {
 	pagefsctl reclaim "$MNT"
 	run adviser "$file" random read:0:512
 	hold "$file" rdwr
-	held "write 1536K 40K"
+	held "write 1536k 40k"
 	run xfs_io -r -c 'fadvise -d 1m 2m' "$file"
 	assert_counter resident_pages $((256 + 10)) "$file"
 	assert_counter shadow_pages 256 "$file"
@@ -155,15 +155,15 @@ plain_only run_leaves_other_files_and_errors_to_the_kernel
 test_run_does_not_write_the_file_back() {
 	need_run
 	need_commands xfs_io
-	mount_for_advice dirty_age=600
-	# Waiting for a FIFO, as starting a program would flush the file.
-	mkfifo advised looked
-	spawn run xfs_io -c 'pwrite -q 0 8k' -c 'fadvise -r' -c 'open -r advised' \
-		-c 'open -r looked' "$file"
-	: >advised
+	mount_for_advice dirty_age=600,max_folio=4k
+	mkfifo commands
+	run xfs_io "$file" <commands >/dev/null &
+	exec 9>commands
+	printf '%s\n' 'pwrite 0 8k' 'fadvise -r' 'pwrite 4m 4k' >&9
+	wait_for counter_is dirty_pages 3
 	assert_counter source_write_bytes 0
-	: >looked
-	wait_all
+	exec 9>&-
+	wait $!
 }
 
 test_run_ends_as_its_command_does() {

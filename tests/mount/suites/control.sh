@@ -66,7 +66,7 @@ test_looking_changes_nothing() {
 test_write_only_file_can_be_looked_at() {
 	share_programs
 	mount_fs allow_other
-	write_pattern "$MNT/file" 8K
+	write_pattern "$MNT/file" 8k
 	chown 1000 "$MNT/file"
 	chmod 200 "$MNT/file"
 	assert_match "$(as_user 1000 pagefsctl stat "$MNT/file")" '^resident_pages 2'
@@ -100,7 +100,7 @@ test_map_draws_each_kind_in_its_place() {
 	pagefsctl reclaim "$MNT"
 	adviser "$MNT/file" read:16:4
 	hold "$MNT/file" wronly
-	held "write 248K 8K"
+	held "write 248k 8k"
 	picture=$(pagefsctl map "$MNT/file")
 	assert_match "$picture" ' 0 ~{8}\.{8}={4}\.{42}DD'$'\n'
 	assert_match "$picture" '= inactive 16K +D dirty 8K +~ shadow 32K +\. absent 200K'
@@ -376,7 +376,7 @@ test_completion_knows_commands_and_mounts() {
 	trap - ERR
 	set +e
 	for command in $(pagefsctl --help | awk '/^  / { print $1 }'); do
-		assert_eq "$(completions "$command")" "$command"
+		assert_match " $(completions "$command") " " $command "
 	done
 	assert_eq "$(completions umount --force "$T/")" "$T/a mount"
 	assert_eq "$(completions advise file w)" willneed

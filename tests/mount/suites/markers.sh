@@ -83,7 +83,7 @@ test_ordinary_use_drops_nothing() {
 test_changes_drop_nothing() {
 	mount_with_file
 	fileio "open $file rdwr" "write 0 4096" "write 2M 100"
-	fileio "open $file rdwr" "truncate 1536K"
+	fileio "open $file rdwr" "truncate 1536k"
 	# The kernel learns of the new times while the markers are in place.
 	touch -d 2001-01-01 "$file"
 	stat - <"$file" >/dev/null
