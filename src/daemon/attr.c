@@ -7,10 +7,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "daemon/hold.h"
 #include "daemon/mount.h"
 
-#define NSEC_PER_SEC 1000000000L
 #define BLOCKS_PER_PAGE (PC_PAGE_SIZE / S_BLKSIZE)
 /* The coarsest clock of any source, FAT's. */
 #define COARSE_SECONDS 2
@@ -26,7 +26,7 @@ static int64_t read_clock(clockid_t clock)
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
 static struct timespec file_time_now(void)
@@ -37,13 +37,13 @@ static struct timespec file_time_now(void)
 
 	if (latest > now && latest <= read_clock(CLOCK_REALTIME))
 		now = latest;
-	return (struct timespec){ now / NSEC_PER_SEC, now % NSEC_PER_SEC };
+	return clock_timespec(now);
 }
 
 /* Racing callers may leave the earlier of two stamps from one tick. */
 static void note_stamp(struct timespec time)
 {
-	int64_t ns = (uint64_t)time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+	int64_t ns = time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 
 	if (ns > atomic_load_explicit(&latest_stamp_ns, memory_order_relaxed) &&
 	    ns <= read_clock(CLOCK_REALTIME))

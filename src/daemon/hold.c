@@ -309,8 +309,7 @@ static void replace(struct inode *inode, enum fd_kind kind, int flags)
 
 	if (fd < 0)
 		return;
-	/* Where numbers follow names, this may be a new file. Not a writer's.
-	 */
+	/* It may be a new file with the old number. Writers keep theirs. */
 	if (inode_fd(inode, FD_WRITE) < 0)
 		dup3(fd, inode_fd(inode, kind), O_CLOEXEC);
 	close(fd);

@@ -29,10 +29,10 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
-#include <time.h>
 #include <unistd.h>
 
-#define NSEC_PER_SEC 1000000000L
+#include "common/clock.h"
+
 /* Long enough for a caller to wake and make its next call. */
 #define POLL_NS 100000
 /* The most that a request waits behind one that blocks without warning. */
@@ -55,7 +55,7 @@ static struct {
 	struct fuse_session *session;
 	int stop_fd;
 	unsigned int max_threads, max_waiters;
-	long poll_ns;
+	uint64_t poll_ns;
 	sem_t finished;
 	void (*on_release)(uint64_t fh);
 
@@ -87,14 +87,6 @@ static _Thread_local bool is_waiter; /* counted in nr_waiters */
 static _Thread_local atomic_uint *ending; /* where current is counted */
 
 static void *worker(void *unused);
-
-static long now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
-}
 
 static bool stopping(void)
 {
@@ -159,15 +151,14 @@ static bool watch_locked(void)
 {
 	unsigned long before =
 		atomic_load_explicit(&loop.received, memory_order_relaxed);
-	long until = now_ns() + STANDBY_NS;
-	struct timespec deadline = { until / NSEC_PER_SEC,
-				     until % NSEC_PER_SEC };
+	struct timespec deadline = clock_timespec(clock_now() + STANDBY_NS);
 
 	if (atomic_load_explicit(&loop.asleep, memory_order_relaxed)) {
 		pthread_cond_wait(&loop.standby_wake, &loop.lock);
 		return false;
 	}
-	pthread_cond_timedwait(&loop.standby_wake, &loop.lock, &deadline);
+	pthread_cond_clockwait(&loop.standby_wake, &loop.lock, CLOCK_MONOTONIC,
+			       &deadline);
 	if (has_listener())
 		return false;
 	return atomic_load_explicit(&loop.received, memory_order_relaxed) ==
@@ -233,7 +224,7 @@ static void sleep_until_request(void)
 /* Returns a request's size, 0 at the end of the session, or an error. */
 static int await_request(struct fuse_buf *buf)
 {
-	long sleep_at = 0;
+	uint64_t sleep_at = 0;
 
 	while (!stopping()) {
 		int size = fuse_session_receive_buf(loop.session, buf);
@@ -241,8 +232,8 @@ static int await_request(struct fuse_buf *buf)
 		if (size != -EAGAIN && size != -EINTR)
 			return size;
 		if (!sleep_at)
-			sleep_at = now_ns() + loop.poll_ns;
-		if (now_ns() >= sleep_at)
+			sleep_at = clock_now() + loop.poll_ns;
+		if (clock_now() >= sleep_at)
 			sleep_until_request();
 	}
 	return 0;
@@ -435,23 +426,13 @@ void loop_catch_signals(void)
 }
 
 /* On one CPU, polling would only keep the caller from running. */
-static long poll_time(void)
+static uint64_t poll_time(void)
 {
 	cpu_set_t cpus;
 
 	if (!sched_getaffinity(0, sizeof(cpus), &cpus) && CPU_COUNT(&cpus) == 1)
 		return 0;
 	return POLL_NS;
-}
-
-static void init_standby_clock(void)
-{
-	pthread_condattr_t attr;
-
-	pthread_condattr_init(&attr);
-	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
-	pthread_cond_init(&loop.standby_wake, &attr);
-	pthread_condattr_destroy(&attr);
 }
 
 int loop_start(struct fuse_session *session, unsigned int max_threads)
@@ -464,7 +445,6 @@ int loop_start(struct fuse_session *session, unsigned int max_threads)
 	loop.max_waiters = max_threads > 1 ? max_threads - 1 : 1;
 	loop.poll_ns = poll_time();
 	loop.listener_wanted = true;
-	init_standby_clock();
 	if (fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK))
 		return -errno;
 	loop.stop_fd = eventfd(0, EFD_CLOEXEC);

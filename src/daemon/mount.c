@@ -182,8 +182,7 @@ static int sync_inode(struct inode *inode, void *arg)
 	if (inode_is_unlinked(inode) ||
 	    (!inode_is_dirty(inode) && !has_writers(inode)))
 		return 0;
-	/* syncfs does not reach every server, nor a filesystem mounted below.
-	 */
+	/* syncfs misses some servers, and filesystems mounted below. */
 	err = file_sync(inode, fs.remote || inode->dev != fs.dev ?
 				       SYNC_DURABLE :
 				       SYNC_TO_SOURCE);

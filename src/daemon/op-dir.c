@@ -79,8 +79,7 @@ void dirs_destroy(void)
 		close_handle(handle);
 }
 
-/* The handle holds the inode, so that it survives a rename outside the mount.
- */
+/* The handle's hold lets it survive a rename outside the mount. */
 static int open_handle(fuse_req_t req, struct inode *dir,
 		       struct dir_handle *handle)
 {

@@ -107,8 +107,7 @@ void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size,
 	    atomic_load_explicit(&handle->inode->changed_outside,
 				 memory_order_relaxed))
 		offset = pc_size(handle->mapping);
-	/* As on any filesystem, a write to a mapping takes no privilege away.
-	 */
+	/* As on any filesystem, writing to a mapping drops no privilege. */
 	if (!fi->writepage)
 		result = privs_drop(handle->inode, !(args->write_flags &
 						     FUSE_WRITE_KILL_SUIDGID));

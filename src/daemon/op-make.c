@@ -76,8 +76,7 @@ static int link_into(fuse_req_t req, struct inode *inode, int dir_fd,
 
 	if (fd < 0)
 		return fd;
-	/* Where each name gets its own number, the new one has its own cache.
-	 */
+	/* The new name may get a number, and so a cache, of its own. */
 	err = fs.remote ? file_sync(inode, SYNC_TO_SOURCE) : 0;
 	attr_change_begin(inode, &before);
 	if (!err)

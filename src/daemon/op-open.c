@@ -58,8 +58,7 @@ static int handle_open(fuse_req_t req, struct inode *inode,
 	return 0;
 }
 
-/* Nobody will read an unlinked file from the source, so it need not get there.
- */
+/* An unlinked file's data need not reach the source. */
 static int write_back(struct handle *handle)
 {
 	if (!handle->writable || inode_is_unlinked(handle->inode))
@@ -110,8 +109,7 @@ static int rights_needed(int flags)
 	return (flags & O_ACCMODE) == O_WRONLY ? W_OK : R_OK | W_OK;
 }
 
-/* What the caller may do is settled first, as an open has effects of its own.
- */
+/* The caller's rights come first, as an open has effects of its own. */
 static int hold_for_open(fuse_req_t req, struct inode *inode, int flags,
 			 struct sample *sample)
 {

@@ -10,8 +10,7 @@
 
 #define CAPS_XATTR "security.capability"
 
-/* Removes file capabilities, and setuid and setgid unless the caller is exempt.
- */
+/* Removes file capabilities and, unless told not to, setuid and setgid. */
 int privs_drop(struct inode *inode, bool keep_setid);
 
 /* Call before granting any, which later write-back would take away again. */

@@ -174,8 +174,7 @@ static bool try_mount(void)
 	return false;
 }
 
-/* libfuse and fusermount3 explain themselves on stderr. Keeps their first line.
- */
+/* Keeps the first line that libfuse or fusermount3 writes to stderr. */
 static bool try_mount_quietly(char *said, size_t size)
 {
 	int capture = memfd_create("stderr", MFD_CLOEXEC);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Mount options: their values, their defaults, and the lines that refuse them.
- */
+/* Mount options: values, defaults, and the lines that refuse them. */
 #include <string.h>
 
 #include "daemon/memory.h"
