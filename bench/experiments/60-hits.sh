@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# shellcheck shell=bash
 # Hit ratios of block traces, replayed through the real cache.
 #
 # The traces are not ours to ship. TRACES names a directory that holds them and

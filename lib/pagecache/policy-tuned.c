@@ -142,26 +142,37 @@ static bool spare_active(struct lru *lru, struct pc_folio *folio)
 	return true;
 }
 
+/* The folio that an activation would displace. The list must not be empty. */
+static struct pc_folio *find_rival(struct lru *lru)
+{
+	unsigned long steps = LRU_MAX_STEPS * lru->active.pages;
+
+	while (steps && spare_active(lru, lru_tail(&lru->active)))
+		steps--;
+	return lru_tail(&lru->active);
+}
+
 /*
- * The folio that an activation would displace. The list must not be empty.
- *
- * Counts can carry an idle set past a few folios that are in use but have spent
- * theirs, and one of those would then stand at the tail and defeat all comers.
- * So once a folio idle for longer than `beatable` has gone by, hold out for
- * one.
+ * The same for a near refault. Counts can carry an idle set past a few folios
+ * that are in use but have spent theirs, and one of those would then stand at
+ * the tail and defeat all comers. So once a folio that this refault beats has
+ * gone by, hold out for such a one.
  */
-static struct pc_folio *find_rival(struct lru *lru, uint32_t beatable)
+static struct pc_folio *find_near_rival(struct lru *lru, uint32_t distance)
 {
 	unsigned long steps = LRU_MAX_STEPS * lru->active.pages;
 	bool holding_out = false;
 
 	while (steps--) {
 		struct pc_folio *folio = lru_tail(&lru->active);
-		bool idle = idle_time(lru, folio) > beatable;
+		bool beaten = distance < idle_time(lru, folio);
 
+		/* Filler in such recent use is as much a newcomer. */
+		if (!beaten && folio->history & FILLER && folio_uses(folio))
+			grant_grace(lru, folio);
 		if (spare_active(lru, folio))
-			holding_out |= idle;
-		else if (holding_out && !idle)
+			holding_out |= beaten;
+		else if (holding_out && !beaten)
 			lru_move(lru, folio, PLACE_ACTIVE);
 		else
 			break;
@@ -178,7 +189,7 @@ static bool challenge(struct lru *lru, uint32_t distance, long pages)
 
 	if (!lru->active.pages)
 		return true;
-	rival = find_rival(lru, near ? distance : UINT32_MAX);
+	rival = near ? find_near_rival(lru, distance) : find_rival(lru);
 	idle = idle_time(lru, rival);
 	if (distance >= idle)
 		return false;

@@ -53,6 +53,7 @@ enum past {
 	SCANNED,
 	ALL_HOT,
 	NEARLY_FULL,
+	PART_FULL,
 	PART_HOT,
 	RECENT_REUSE,
 	TRUNCATED,
@@ -67,7 +68,9 @@ static void begin_after(int variant, enum past past)
 	old = model_fresh(model, CACHE);
 	if (past == COLD)
 		return;
-	if (past == NEARLY_FULL)
+	if (past == PART_FULL)
+		read_at_random(old, CACHE * 3 / 4, 4 * CACHE);
+	else if (past == NEARLY_FULL)
 		model_passes(model, old, CACHE * 7 / 8, 4);
 	else if (past == ALL_HOT || past == PART_HOT)
 		model_passes(model, old, CACHE, past == ALL_HOT ? 5 : 1);
