@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "mounts.h"
+#include "progress.h"
 #include "report.h"
 
 int open_to_look(const char *path, int flags)
@@ -117,6 +118,8 @@ int target_ioctl(const struct target *target, unsigned long request, void *arg)
 	if (!ioctl(target->fd, request, arg))
 		return 0;
 	error = errno;
+	if (error == EINTR && progress_interrupted())
+		return EXIT_FAILURE;
 	if (error == EPERM && target_need_owner(target))
 		return EXIT_FAILURE;
 	return fail_errno(target->path, error);

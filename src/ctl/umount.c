@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
@@ -65,6 +66,22 @@ static bool is_dead_pagefs(const char *path)
 	       pagefs_mounts(0, device) > 0;
 }
 
+/* A pidfd, or -1: in another pid namespace the number is not the daemon's. */
+static int find_daemon(const struct target *mount)
+{
+	char path[32], name[sizeof(PACKAGE)] = "";
+	bool found;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%u/comm", mount->info.pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -1;
+	found = read(fd, name, sizeof(name) - 1) > 0 && !strcmp(name, PACKAGE);
+	close(fd);
+	return found ? (int)syscall(SYS_pidfd_open, mount->info.pid, 0) : -1;
+}
+
 static int await_end(const char *path, int daemon)
 {
 	struct pollfd ended = { .fd = daemon, .events = POLLIN };
@@ -119,9 +136,7 @@ int cmd_umount(const struct invocation *call)
 		target_close(&mount);
 		return EXIT_FAILURE;
 	}
-	/* Fails for a daemon outside our pid namespace, which we cannot see
-	 * end. */
-	daemon = (int)syscall(SYS_pidfd_open, mount.info.pid, 0);
+	daemon = find_daemon(&mount);
 	status = sync_and_unmount(&mount, daemon, call->force);
 	if (daemon >= 0)
 		close(daemon);

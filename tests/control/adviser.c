@@ -78,6 +78,14 @@ static void read_pages(void)
 			err(1, "read");
 }
 
+static void load(void)
+{
+	static char data[1 << 20];
+
+	if (pread(fd, data, sizeof(data), 0) != sizeof(data))
+		err(1, "read");
+}
+
 static void open_file(void)
 {
 	fd = open(path, O_RDONLY);
@@ -136,6 +144,7 @@ static const struct step {
 	{ "thread", drop_in_thread, 0 },
 	{ "i386", drop_as_i386, 0 },
 	{ "read", read_pages, 0 },
+	{ "load", load, 0 },
 	{ "reopen", reopen, 0 },
 	{ "second", second_opener, 0 },
 	{ "touch", touch_mapping, 0 },

@@ -164,7 +164,7 @@ test_sync_and_evict_write_back() {
 }
 
 test_settle_covers_a_removed_file() {
-	sparse file 256M
+	sparse file 96M
 	mount_fs max_folio=4k,truncate=entry
 	pagefsctl warm "$MNT/file"
 	rm "$MNT/file"

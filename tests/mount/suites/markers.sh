@@ -42,7 +42,7 @@ test_drop_is_heard_right_after_another_close() {
 
 	mount_with_file
 	for ((i = 0; i < 5 * rounds; i++)); do
-		steps+=(read:0:300 reopen dontneed reopen)
+		steps+=(load reopen dontneed reopen)
 	done
 	adviser "$file" "${steps[@]}"
 	assert_counter marker_drops $((5 * rounds))
