@@ -166,6 +166,11 @@ static inline unsigned int slot_log(const struct xa_node *node,
 	return is_sibling(entry) ? sibling_log(entry) : 0;
 }
 
+/* A test runs a writer here, in windows too narrow to hit by chance. */
+#ifndef race_window
+#define race_window() ((void)0)
+#endif
+
 /*
  * Reads a slot, following a sibling to its head. Pairs with the writers'
  * release stores.
@@ -181,8 +186,11 @@ static inline void *slot_read(const struct xa_node *node, unsigned int offset)
 	while (unlikely(is_sibling(entry))) {
 		void *sibling = entry;
 		unsigned int head = offset & ~order_mask(sibling_log(sibling));
-		void *candidate = load_acquire(node->slots[head]);
+		void *candidate;
 
+		race_window();
+		candidate = load_acquire(node->slots[head]);
+		race_window();
 		entry = load_acquire(node->slots[offset]);
 		if (entry == sibling)
 			return candidate;

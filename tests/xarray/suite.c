@@ -97,6 +97,7 @@ int main(void)
 	add_case(suite, "cursor", add_cursor_tests);
 	add_case(suite, "model", add_model_tests);
 	add_case(suite, "pool", add_pool_tests);
+	add_case(suite, "race", add_race_tests);
 	add_case(suite, "replace", add_replace_tests);
 	add_case(suite, "trim", add_trim_tests);
 	srunner_run_all(runner, CK_ENV);

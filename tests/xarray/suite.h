@@ -47,6 +47,7 @@ void add_api_tests(TCase *tests);
 void add_cursor_tests(TCase *tests);
 void add_model_tests(TCase *tests);
 void add_pool_tests(TCase *tests);
+void add_race_tests(TCase *tests);
 void add_replace_tests(TCase *tests);
 void add_trim_tests(TCase *tests);
 
