@@ -20,7 +20,7 @@ umask 022
 
 declare -A TIME_LIMIT PLAIN_ONLY
 
-# time_limit TEST SECONDS: in place of 60. Sanitizers get twice as long.
+# time_limit TEST SECONDS: in place of 120. Sanitizers get twice as long.
 time_limit() {
 	# shellcheck disable=SC2034 # supervise reads it
 	TIME_LIMIT[$1]=$2
