@@ -38,8 +38,6 @@ static int build_filter(scmp_filter_ctx filter)
 	int err = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH,
 				   SCMP_ACT_ALLOW);
 
-	if (!err)
-		err = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
 	if (!err && seccomp_arch_native() == SCMP_ARCH_X86_64) {
 		err = seccomp_arch_add(filter, SCMP_ARCH_X86);
 		if (!err)
@@ -56,7 +54,10 @@ static int load_filter(scmp_filter_ctx filter, bool no_new_privs)
 {
 	int err = seccomp_attr_set(filter, SCMP_FLTATR_CTL_NNP, no_new_privs);
 
-	return err ? err : seccomp_load(filter);
+	if (!err)
+		err = seccomp_load(filter);
+	/* That is libseccomp's word for any refusal by the kernel. */
+	return err == -ECANCELED ? -errno : err;
 }
 
 int listener_install(void)

@@ -190,3 +190,8 @@ test_run_passes_signals_on() {
 	wait $! || ended=$?
 	assert_eq "$ended" 42 "the status"
 }
+
+test_run_inside_run_names_the_cause() {
+	need_run
+	assert_refuses 'another run' run pagefsctl run true
+}
