@@ -22,6 +22,7 @@
 
 static const char *path;
 static int fd;
+static volatile char *map;
 static long first, count;
 
 static void advise(int advice)
@@ -108,17 +109,16 @@ static void second_opener(void)
 	fd = own;
 }
 
-/* Closes first, as the dynamic linker does, and opens again in between. */
-static void touch_mapping(void)
+static void map_page(void)
 {
-	volatile char *map =
-		mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, first * PAGE);
-
+	map = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, first * PAGE);
 	if (map == MAP_FAILED)
 		err(1, "mmap");
-	reopen();
+}
+
+static void touch_mapping(void)
+{
 	(void)map[0];
-	munmap((void *)map, PAGE);
 }
 
 static void splice_out(void)
@@ -147,6 +147,7 @@ static const struct step {
 	{ "load", load, 0 },
 	{ "reopen", reopen, 0 },
 	{ "second", second_opener, 0 },
+	{ "map", map_page, 0 },
 	{ "touch", touch_mapping, 0 },
 	{ "splice", splice_out, 0 },
 	{ 0 },

@@ -72,7 +72,8 @@ test_ordinary_use_drops_nothing() {
 		: <"$file"
 		: <>"$file"
 		"$file"
-		adviser "$file" touch:100
+		adviser "$file" map:100 touch
+		adviser "$file" map:100 reopen touch
 		adviser "$file" second
 		adviser "$file" willneed sequential dontneed:0:10
 		assert_eq "$(known_pages "$file")" "$pages" "what is left in round $i"
