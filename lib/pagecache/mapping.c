@@ -72,15 +72,17 @@ void mapping_put(struct pc_mapping *mapping)
 struct pc_mapping *mapping_next(struct pc_cache *cache,
 				struct pc_mapping *previous)
 {
-	struct cds_list_head *link =
-		previous ? &previous->link : &cache->mappings;
+	struct cds_list_head *link;
 	struct pc_mapping *next = NULL;
 
 	pthread_mutex_lock(&cache->mappings_lock);
-	while (!next && (link = link->next) != &cache->mappings) {
-		next = cds_list_entry(link, struct pc_mapping, link);
-		if (!mapping_try_get(next))
-			next = NULL;
+	link = previous ? previous->link.next : cache->mappings.next;
+	for (; link != &cache->mappings; link = link->next) {
+		if (mapping_try_get(
+			    cds_list_entry(link, struct pc_mapping, link))) {
+			next = cds_list_entry(link, struct pc_mapping, link);
+			break;
+		}
 	}
 	pthread_mutex_unlock(&cache->mappings_lock);
 	if (previous)

@@ -6,10 +6,10 @@
 
 void iov_append(struct iovec *iov, int *count, void *base, size_t length)
 {
-	struct iovec *last = *count ? &iov[*count - 1] : NULL;
+	int last = *count - 1;
 
-	if (last && (char *)last->iov_base + last->iov_len == base)
-		last->iov_len += length;
+	if (last >= 0 && (char *)iov[last].iov_base + iov[last].iov_len == base)
+		iov[last].iov_len += length;
 	else
 		iov[(*count)++] = (struct iovec){ base, length };
 }

@@ -258,7 +258,7 @@ void fill_range(struct file *file, uint64_t offset, uint64_t length, char byte)
 static void assert_content(struct file *file, uint64_t offset, uint64_t length,
 			   const char *byte)
 {
-	char *data = malloc(MIB);
+	char *data = calloc(1, MIB);
 
 	for (uint64_t end = offset + length, part; offset < end;
 	     offset += part) {
