@@ -11,6 +11,12 @@
 
 #define FILE_ROOM (10 * MIB)
 #define WORKERS 4
+/* ThreadSanitizer looks at every byte that is copied. */
+#ifdef __SANITIZE_THREAD__
+#define STEPS 200
+#else
+#define STEPS 800
+#endif
 
 struct variant {
 	enum pc_strategy strategy;
@@ -274,7 +280,7 @@ static void tear_down(int count)
 START_TEST(one_thread_matches_the_model)
 {
 	set_up(&variants[_i], 1, 0);
-	for (int i = 0; i < 1000; i++) {
+	for (int i = 0; i < STEPS; i++) {
 		step(workers);
 		if (i % 20 == 0)
 			assert_sound();
@@ -287,7 +293,7 @@ START_TEST(a_failed_node_allocation_changes_nothing)
 {
 	set_up(&variants[_i], 1, 0);
 	workers->may_fail = true;
-	for (int i = 0; i < 800; i++) {
+	for (int i = 0; i < STEPS; i++) {
 		xa_pool_fail_after(cache->nodes,
 				   (long)random_below(&workers->random, 3));
 		step(workers);
@@ -304,7 +310,7 @@ START_TEST(racing_threads_match_their_models)
 {
 	const char *steps = getenv("STEPS");
 	int swap = set_up(&variants[_i], WORKERS,
-			  steps ? (int)strtol(steps, NULL, 0) : 600);
+			  steps ? (int)strtol(steps, NULL, 0) : STEPS);
 	pthread_t reader, tuner;
 
 	pthread_create(&reader, NULL, read_all, NULL);

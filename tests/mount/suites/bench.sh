@@ -2,8 +2,8 @@
 # bench/run, at sizes too small to measure anything.
 # shellcheck shell=bash
 
-plain_only test_experiments_run_and_pass_their_checks test_wrong_workload_gives_no_figure \
-	test_interrupt_leaves_nothing test_bad_arguments_get_one_line test_table_has_medians_and_ratios
+plain_only experiments_run_and_pass_their_checks wrong_workload_gives_no_figure \
+	interrupt_leaves_nothing bad_arguments_get_one_line table_has_medians_and_ratios
 
 bench() {
 	"$TOP/bench/run" --build "$BUILD" --dir "$SRC" --runs 1 "$@"
