@@ -35,6 +35,9 @@
 
 /* Long enough for a caller to wake and make its next call. */
 #define POLL_NS 100000
+/* A yield this long has met a busy program. Trying again costs 2% or so. */
+#define CROWDED_NS 1000000
+#define NO_POLLING_NS 100000000
 /* The most that a request waits behind one that blocks without warning. */
 #define STANDBY_NS 500000
 /* Between looks for an ending, which spares each of them a wake-up. */
@@ -65,6 +68,7 @@ static struct {
 	atomic_ulong received;
 	atomic_int error;
 	uint32_t last_caller; /* the listener's */
+	uint64_t no_polling_until; /* likewise */
 	/* RELEASEs and FORGETs under way, by the epoch that they came in. */
 	atomic_uint epoch, endings[2];
 
@@ -221,6 +225,21 @@ static void sleep_until_request(void)
 	pthread_cond_signal(&loop.standby_wake);
 }
 
+/*
+ * Polling is for a CPU that nothing else wants. A caller or a worker that does
+ * want it is soon done, but a busy program keeps it for a whole time slice,
+ * during which only a sleeper would have been woken for a request.
+ */
+static void yield_between_polls(uint64_t now)
+{
+	uint64_t after;
+
+	sched_yield();
+	after = clock_now();
+	if (after - now > CROWDED_NS)
+		loop.no_polling_until = after + NO_POLLING_NS;
+}
+
 /* Returns a request's size, 0 at the end of the session, or an error. */
 static int await_request(struct fuse_buf *buf)
 {
@@ -228,13 +247,17 @@ static int await_request(struct fuse_buf *buf)
 
 	while (!stopping()) {
 		int size = fuse_session_receive_buf(loop.session, buf);
+		uint64_t now;
 
 		if (size != -EAGAIN && size != -EINTR)
 			return size;
+		now = clock_now();
 		if (!sleep_at)
-			sleep_at = clock_now() + loop.poll_ns;
-		if (clock_now() >= sleep_at)
+			sleep_at = now + loop.poll_ns;
+		if (now >= sleep_at || now < loop.no_polling_until)
 			sleep_until_request();
+		else
+			yield_between_polls(now);
 	}
 	return 0;
 }
