@@ -10,6 +10,7 @@
 
 #include "daemon/caller.h"
 #include "daemon/hold.h"
+#include "daemon/listers.h"
 #include "daemon/loop.h"
 #include "daemon/mount.h"
 #include "daemon/ops.h"
@@ -149,6 +150,16 @@ static bool add_name(struct listing *listing, const struct dirent *entry)
 	return true;
 }
 
+/* Whoever lists many directories is walking into them. */
+static bool worth_looking_up(struct listing *listing,
+			     const struct dirent *entry)
+{
+	if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+		return false;
+	return entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN ||
+	       lister_wants_attributes(fuse_req_ctx(listing->req)->pid);
+}
+
 static bool add_name_and_inode(struct listing *listing,
 			       const struct dirent *entry)
 {
@@ -159,8 +170,8 @@ static bool add_name_and_inode(struct listing *listing,
 	if (fuse_add_direntry_plus(listing->req, NULL, 0, name, &found, 0) >
 	    room)
 		return false;
-	/* A name that cannot be looked up is still listed. */
-	if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+	/* A name that is not looked up, or cannot be, is still listed. */
+	if (worth_looking_up(listing, entry))
 		entry_lookup(listing->dir, name, &found);
 	listing->used += fuse_add_direntry_plus(
 		listing->req, listing->buffer + listing->used, room, name,
@@ -217,6 +228,8 @@ void op_readdir(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 void op_readdirplus(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 		    struct fuse_file_info *fi)
 {
+	if (!offset)
+		lister_note_listing(fuse_req_ctx(req)->pid);
 	list(req, id, size, offset, dir_handle_of(fi), add_name_and_inode);
 }
 

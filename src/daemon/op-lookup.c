@@ -5,6 +5,7 @@
 
 #include "daemon/file.h"
 #include "daemon/hold.h"
+#include "daemon/listers.h"
 #include "daemon/mount.h"
 #include "daemon/names.h"
 #include "daemon/ops.h"
@@ -74,6 +75,8 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 		err = entry_lookup(dir, name, &entry);
 		inode_unhold(dir);
 	}
+	if (!err && !S_ISDIR(entry.attr.st_mode))
+		lister_note_interest(fuse_req_ctx(req)->pid);
 	if (err == -ENOENT && fs.options.negative_timeout_ms) {
 		entry.entry_timeout = fs.options.negative_timeout_ms / 1000.0;
 		err = 0;
