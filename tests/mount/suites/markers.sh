@@ -142,7 +142,10 @@ test_nomarkers_turns_them_off() {
 
 test_one_worker_does_not_wait_for_itself() {
 	mount_with_file max_threads=1
-	adviser "$file" reopen reopen reopen dontneed
+	adviser "$file" reopen reopen reopen
+	# An unread answer holds its marker, and a lone worker does not await it.
+	pagefsctl settle "$MNT"
+	drop_with_dd
 	wait_for counter_is marker_drops 1
 }
 
