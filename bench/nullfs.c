@@ -5,12 +5,14 @@
  *
  * With direct_io, on pagefs's own request loop, it is the floor: what FUSE
  * itself costs. With --kernel-cache it is the 2024 thread's set-up. With
- * --delay it is a slow source.
+ * --delay it is a slow source. With --memory its zeros come from that many
+ * bytes of RAM, as any cache's data must, and not from the CPU's own cache.
  */
 #include <getopt.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "bench.h"
@@ -27,7 +29,8 @@
 
 static bool kernel_cache;
 static uint64_t delay_us;
-static char zeros[MAX_IO] __attribute__((aligned(BENCH_PAGE)));
+static size_t memory = MAX_IO;
+static char *zeros;
 
 static _Atomic off_t sizes[MAX_INODES];
 /* The lock guards the names. An unlinked file has none. */
@@ -219,7 +222,9 @@ static void null_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 	if (size > MAX_IO)
 		fuse_reply_err(req, EINVAL);
 	else
-		fuse_reply_buf(req, zeros, size);
+		fuse_reply_buf(req,
+			       zeros + (memory > MAX_IO ? offset % memory : 0),
+			       size);
 }
 
 /* The kernel's inode lock keeps extending writes and truncation apart. */
@@ -249,12 +254,26 @@ static const struct fuse_lowlevel_ops operations = {
 	.write = null_write,
 };
 
+/* The plain floor reads the kernel's one page of zeros: nothing is faster. */
+static void map_zeros(void)
+{
+	zeros = mmap(NULL, memory + MAX_IO, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (zeros == MAP_FAILED)
+		err(1, "cannot map %zu bytes", memory);
+	if (memory > MAX_IO) {
+		madvise(zeros, memory + MAX_IO, MADV_HUGEPAGE);
+		memset(zeros, 0, memory + MAX_IO);
+	}
+}
+
 /* Returns the mount point. */
 static const char *parse_arguments(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "kernel-cache", no_argument, NULL, 'k' },
 		{ "delay", required_argument, NULL, 'd' },
+		{ "memory", required_argument, NULL, 'm' },
 		{ 0 },
 	};
 	int option;
@@ -264,12 +283,15 @@ static const char *parse_arguments(int argc, char **argv)
 			kernel_cache = true;
 		else if (option == 'd')
 			delay_us = number_argument(optarg, 0);
+		else if (option == 'm')
+			memory = number_argument(optarg, MAX_IO);
 		else
 			exit(2);
 	}
 	if (optind != argc - 1)
 		errx(2,
-		     "usage: nullfs [--kernel-cache] [--delay MICROSECONDS] MOUNTPOINT");
+		     "usage: nullfs [--kernel-cache] [--delay MICROSECONDS] [--memory BYTES] MOUNTPOINT");
+	map_zeros();
 	return argv[optind];
 }
 

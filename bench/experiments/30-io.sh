@@ -16,11 +16,11 @@ mount_with_data() {
 	ln "$shared/data" "$cell/source/data"
 	forget "$shared/data"
 	mount_row "$1"
-	[[ $1 != floor ]] || truncate -s "$2" "$dir/data"
+	[[ $1 != floor* ]] || truncate -s "$2" "$dir/data"
 }
 
 experiment hot-read '4 + size[hot_ms] / 50 + 8 * size[hot] / gib' 'reads of a cached file'
-rows pagefs floor kernel mergerfs rclone
+rows pagefs floor floor-ram kernel mergerfs rclone
 hot_reads=(1M-1 1M-2 4k-1 4k-2)
 
 prepare_hot_read() {
@@ -35,7 +35,7 @@ cell_hot_read() {
 		jobs+=(--name="$name" --stonewall --rw="$order" --bs="${name%-*}" --numjobs="${name#*-}")
 	done
 	mount_with_data "$1" "${size[hot]}"
-	[[ $1 == floor ]] || check_data "$dir/data" "${size[hot]}"
+	[[ $1 == floor* ]] || check_data "$dir/data" "${size[hot]}"
 	[[ $kind != pagefs ]] || misses=$(counter misses)
 	run_fio "$dir/data" "${size[hot]}" --readonly --norandommap --time_based \
 		--runtime="${size[hot_ms]}ms" "${jobs[@]}"
@@ -49,7 +49,7 @@ table_hot_read() {
 	column 1M-2 'two jobs' bytes/s
 	column 4k-1 '4 KiB random' bytes/s
 	column 4k-2 'two jobs' bytes/s
-	for other in floor mergerfs; do
+	for other in floor floor-ram mergerfs; do
 		for name in "${hot_reads[@]}"; do
 			ratio "${name%-*}, jobs=${name#*-}: pagefs over $other" "pagefs:$name" "$other:$name"
 		done

@@ -16,6 +16,7 @@ legend xfs "the kernel's cache over XFS on a loop image; large folios"
 legend kernel "the kernel's cache over the source's own filesystem; large folios on XFS and ext4"
 legend fuse "the kernel's cache over a do-nothing FUSE daemon; 4 KiB folios"
 legend floor 'a do-nothing FUSE daemon with no cache, polling as pagefs does'
+legend floor-ram 'the floor, reading from as much RAM as the file takes, not from one page'
 legend disk 'O_DIRECT in the source directory, 8 requests at a time'
 legend disk-1 'the same, one request at a time'
 legend mergerfs 'mergerfs -o cache.files=off'
@@ -99,6 +100,9 @@ mount_row() {
 		;;
 	floor)
 		serve "$mount" nullfs "$mount"
+		;;
+	floor-ram)
+		serve "$mount" nullfs --memory "${size[hot]}" "$mount"
 		;;
 	mergerfs)
 		serve "$mount" mergerfs -f -o cache.files=off,minfreespace=1M "$source" "$mount"
