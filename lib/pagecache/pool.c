@@ -55,7 +55,8 @@ int pool_init(struct pool *pool, unsigned long pages)
 	unsigned long ram = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >>
 			    PC_PAGE_SHIFT;
 
-	*pool = (struct pool){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	*pool = (struct pool){ .lock = PTHREAD_MUTEX_INITIALIZER,
+			       .arrived = PTHREAD_COND_INITIALIZER };
 	/* Where address space is rationed, do without the room to grow. */
 	if (!map_span(pool, max_of(pages, ram)) && !map_span(pool, pages))
 		return -ENOMEM;
@@ -149,6 +150,20 @@ static void flip_block(struct pool *pool, unsigned long page,
 							<< page % WORD_PAGES;
 }
 
+/*
+ * Faults a huge page in before anyone else can have part of it. Threads that
+ * fault one at the same time each clear their own, and all but one in vain.
+ */
+static void touch_huge_page(struct pool *pool, unsigned long page)
+{
+	pool->arriving++;
+	pthread_mutex_unlock(&pool->lock);
+	*(volatile char *)folio_data(pool, &pool->folios[page]) = 0;
+	pthread_mutex_lock(&pool->lock);
+	pool->arriving--;
+	pthread_cond_broadcast(&pool->arrived);
+}
+
 /* Brings the lowest absent block into circulation, of at most `pages`. */
 static void admit_block(struct pool *pool, unsigned long pages)
 {
@@ -167,9 +182,11 @@ static void admit_block(struct pool *pool, unsigned long pages)
 	pool->present += 1UL << order;
 	pool->first_absent = page + (1UL << order);
 	pool->extent = max_of(pool->extent, pool->first_absent);
-	free_block(pool, page, order);
 	if (had_holes && pool->present == pool->extent)
 		madvise(pool->memory, mapped_size(pool), MADV_HUGEPAGE);
+	if (order == POOL_MAX_ORDER)
+		touch_huge_page(pool, page);
+	free_block(pool, page, order);
 }
 
 /* Gives a free block of at most `pages` back to the system. */
@@ -205,8 +222,14 @@ unsigned long pool_reserve(struct pool *pool, unsigned long pages,
 	while (pool->present > target && pool->free > pool->reserved)
 		retire_block(pool, min_of(pool->present - target,
 					  pool->free - pool->reserved));
-	while (pool->present < target && pool->free < pool->reserved + pages)
-		admit_block(pool, target - pool->present);
+	while (pool->free < pool->reserved + pages) {
+		if (pool->present < target)
+			admit_block(pool, target - pool->present);
+		else if (pool->arriving)
+			pthread_cond_wait(&pool->arrived, &pool->lock);
+		else
+			break;
+	}
 
 	needed = pool->reserved + pages + excess_of(pool->present, target);
 	if (needed > pool->free)

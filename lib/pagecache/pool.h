@@ -8,7 +8,7 @@
  *
  * Allocation has two steps. Reserving may fail, and the caller can then make
  * room. Allocating from a reservation cannot, though the folio may be smaller
- * than was asked for. Nothing here waits for anything but the pool's own lock.
+ * than was asked for. Nothing here waits for I/O, or for a page to be freed.
  */
 #ifndef PC_POOL_H
 #define PC_POOL_H
@@ -31,6 +31,8 @@ struct pool {
 	unsigned long extent; /* none was ever set from here on */
 	unsigned long first_absent; /* none is clear below this */
 	unsigned long free, reserved;
+	unsigned int arriving; /* huge pages that are present, and soon free */
+	pthread_cond_t arrived;
 	struct cds_list_head blocks[POOL_MAX_ORDER + 1];
 };
 
