@@ -24,19 +24,21 @@ resident_bytes() {
 }
 
 # Reads the files as stage 1 does, and leaves as much resident as pagefs has.
+# That is the last of them, as some machines reclaim pages that lie idle.
 fill_to_equal_mix() {
-	local file keep left
+	local file keep later=$(($# * gib)) resident
 
-	left=$(resident_bytes)
+	resident=$(resident_bytes)
 	for file; do
-		keep=$((left < gib ? left : gib))
-		kcache fill "$file" "$keep"
-		left=$((left - keep))
+		later=$((later - gib))
+		keep=$((resident > later ? resident - later : 0))
+		kcache fill "$file" $((keep < gib ? keep : gib))
 	done
 }
 
 cell_trunc_bench() {
 	local program=${TRUNC_BENCH:-trunc-bench} files output call
+	local covered=$((size[files] * gib))
 
 	[[ -z ${TRUNC_BENCH-} ]] || program=$(realpath "$program")
 	mount_row "${1%-ram}" "cache_size=$(resident_bytes)"
@@ -51,7 +53,9 @@ cell_trunc_bench() {
 		[[ $kind != kernel ]] || fill_to_equal_mix "${files[@]}"
 	fi
 	check_size "$gib" "${files[@]}"
-	check_workload $((size[files] * gib)) "${files[@]}"
+	# Short of memory, the kernel drops many of its shadows too.
+	[[ $1 != *-ram ]] || covered=$((covered / 2))
+	check_workload "$covered" "${files[@]}"
 
 	# Names time out, as they would have during a stage 1 of any length.
 	[[ -z $daemon ]] || sleep 1.05
