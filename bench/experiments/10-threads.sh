@@ -4,7 +4,7 @@
 
 suite threads --mounts xfsprogs
 setting files 6 $(((2 * ram + gib - 1) / gib)) "trunc-bench's files, of 1 GiB each"
-setting huge 3G 200G 'the one huge file of shadows'
+setting huge 2G 200G 'the one huge file of shadows'
 
 legend xfs-ram 'XFS again, left to fill RAM'
 legend fuse-ram "the kernel's cache over FUSE again, left to fill RAM"
