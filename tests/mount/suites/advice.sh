@@ -64,13 +64,23 @@ resident_after() {
 	counter resident_pages "$file"
 }
 
+more_resident_than() {
+	(($(counter resident_pages "$file") > $1))
+}
+
+# Readahead is in the background, and may start after the reader has gone.
+assert_reads_ahead() {
+	resident_after "$@" read:0:8 >/dev/null
+	wait_for more_resident_than 8
+}
+
 test_patterns_belong_to_the_callers_open_file() {
 	need_run
 	mount_for_advice max_folio=4k
 	assert_eq "$(resident_after random read:0:8)" 8 "resident under RANDOM"
-	assert_ge "$(resident_after random normal read:0:8)" 9 "resident under NORMAL"
-	assert_ge "$(resident_after random sequential read:0:8)" 9 "resident under SEQUENTIAL"
-	assert_ge "$(resident_after random reopen read:0:8)" 9 "resident for the next open"
+	assert_reads_ahead random normal
+	assert_reads_ahead random reopen
+	assert_reads_ahead random sequential
 }
 
 test_noreuse_reads_activate_nothing() {
