@@ -251,6 +251,9 @@ void mapping_put(struct pc_mapping *mapping);
 struct pc_mapping *mapping_next(struct pc_cache *cache,
 				struct pc_mapping *previous);
 void account(struct pc_mapping *mapping, const struct state_delta *delta);
+/* Notes in a delta that a folio has left its tree for good. */
+void uncount_folio(struct pc_cache *cache, struct state_delta *delta,
+		   struct pc_folio *folio);
 /* Notes in a delta that value entries have gone. */
 void uncount_values(struct pc_cache *cache, struct state_delta *delta,
 		    const struct xa_tally *values);

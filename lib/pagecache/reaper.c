@@ -17,21 +17,6 @@
 #define STEP_NODES 512
 #define DISCARD_BATCH 64
 
-static void uncount_folio(struct pc_cache *cache, struct state_delta *delta,
-			  struct pc_folio *folio)
-{
-	bool dirty = folio_test(folio, FOLIO_DIRTY);
-
-	delta->n[NR_RESIDENT] -= folio_pages(folio);
-	delta->n[NR_FOLIOS]--;
-	if (dirty)
-		delta->n[NR_DIRTY] -= folio_pages(folio);
-	if (folio_test(folio, FOLIO_PINNED))
-		delta->n[NR_PINNED] -= folio_pages(folio);
-	if (cache->scratch && (dirty || folio->swap))
-		delta->n[NR_DATA]--;
-}
-
 void folios_discard(struct pc_mapping *mapping, struct pc_folio **folios,
 		    unsigned int count)
 {
