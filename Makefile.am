@@ -28,6 +28,7 @@ include src/daemon/Makemodule.am
 include src/ctl/Makemodule.am
 include tests/Makemodule.am
 include tests/mount/Makemodule.am
+include tests/checker/Makemodule.am
 include tests/xarray/Makemodule.am
 include tests/pagecache/Makemodule.am
 include tests/daemon/Makemodule.am
