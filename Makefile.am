@@ -34,5 +34,4 @@ include tests/pagecache/Makemodule.am
 include tests/daemon/Makemodule.am
 include tests/control/Makemodule.am
 include bench/Makemodule.am
-include bench/xarray/Makemodule.am
 include man/Makemodule.am
