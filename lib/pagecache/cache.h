@@ -23,6 +23,7 @@
  *    reference. It is up to date, unless the I/O lock is held.
  * 2. MARK_DATA is on the entries that storage cannot replace: dirty folios and,
  *    in a scratch cache, all but holes. MARK_PINNED is on the pinned folios.
+ *    MARK_FAILED is on the dirty folios whose last write-back failed.
  * 3. Each folio in a tree is on one list, or pinned, or in reclaim's hands.
  * 4. Cached bytes past the end of the file are zero. No page lies wholly past
  *    it, but for those that pc_allocate() put there.
@@ -48,6 +49,7 @@
 
 #define MARK_DATA XA_MARK_0
 #define MARK_PINNED XA_MARK_1
+#define MARK_FAILED XA_MARK_2
 
 /* Kept for each mapping and for the cache. */
 enum state_counter {
@@ -92,6 +94,19 @@ struct reap_batch {
 	struct xa_cut cut;
 };
 
+/* The kinds of error that no stream has been told of. */
+enum {
+	UNSEEN_WRITEBACK = 1 << 0, /* the cache still has the data */
+	UNSEEN_LOSS = 1 << 1, /* from pc_mapping_set_error() */
+};
+
+/* See errseq.c. */
+struct errseq {
+	_Alignas(uint64_t) uint32_t count;
+	int16_t error;
+	uint16_t unseen;
+};
+
 struct pc_mapping {
 	/* Fixed. */
 	struct pc_cache *cache;
@@ -109,6 +124,8 @@ struct pc_mapping {
 	_Atomic bool pinned;
 	_Atomic long state[STATE_COUNTERS];
 	_Atomic uint64_t hits, misses, written;
+	_Atomic struct errseq errseq;
+	_Atomic uint64_t domain;
 
 	/* Under flusher.lock. */
 	struct cds_list_head dirty_link;
@@ -116,7 +133,6 @@ struct pc_mapping {
 	unsigned int flushes; /* queued or running */
 	_Atomic bool failing; /* its last write-back failed */
 	_Atomic int error; /* of the last one that did */
-	_Atomic unsigned int errors;
 	_Atomic unsigned long resume_at; /* where the next flush starts */
 
 	struct cds_list_head link; /* under cache->mappings_lock */
@@ -372,6 +388,8 @@ unsigned long dirty_limit(struct pc_cache *cache);
 /* Marks the pages [first, end) dirty in folios that the caller holds busy. */
 void folios_dirty(struct pc_mapping *mapping, struct pc_folio **folios,
 		  unsigned int count, unsigned long first, unsigned long end);
+/* Marks busy folios whose write-back has just failed. */
+void folios_mark_failed(struct pc_mapping *mapping, struct folio_batch *batch);
 /* Ends a write-back or swap-out: unlocks the folios and puts them. */
 void folios_end_write(struct pc_mapping *mapping, struct folio_batch *batch,
 		      unsigned int written);
@@ -379,11 +397,18 @@ void folios_end_write(struct pc_mapping *mapping, struct folio_batch *batch,
 /* writeback.c */
 /* Writes what is dirty and not busy. Stops at an error. */
 void writeback_mapping(struct pc_mapping *mapping);
+/* With the I/O lock held exclusively: writes all. Returns the first error. */
+int writeback_all_locked(struct pc_mapping *mapping);
 /* Has the range written in the background. */
 void writeback_start(struct pc_mapping *mapping, unsigned long index,
 		     unsigned long end);
 /* How many threads are worth setting on a mapping's dirty pages. */
 unsigned int writeback_width(struct pc_mapping *mapping);
+
+/* errseq.c */
+void errseq_set_writeback_error(struct pc_mapping *mapping, int err);
+/* The count that a new stream starts from. */
+unsigned int errseq_sample(struct pc_mapping *mapping);
 
 /* flusher.c */
 int flusher_start(struct pc_cache *cache);
@@ -411,8 +436,10 @@ void folio_exclude_readers(struct pc_folio *folio);
 /* sweep.c: the I/O lock is held exclusively. */
 void sweep_truncate(struct pc_mapping *mapping, unsigned long first,
 		    unsigned long last, enum pc_strategy strategy);
+/* Keeps the folios that have any of the `keep` flags. */
 void sweep_dontneed(struct pc_mapping *mapping, unsigned long first,
-		    unsigned long last, enum pc_strategy strategy);
+		    unsigned long last, enum pc_strategy strategy,
+		    unsigned int keep);
 
 /* reaper.c */
 int reaper_start(struct pc_cache *cache);

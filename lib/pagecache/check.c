@@ -58,6 +58,8 @@ static const char *check_folio(struct pc_mapping *mapping, struct xa_state *xas,
 		return "2: MARK_DATA disagrees with a folio";
 	if (xas_get_mark(xas, MARK_PINNED) != pinned)
 		return "2: MARK_PINNED disagrees with a folio";
+	if (xas_get_mark(xas, MARK_FAILED) && !dirty)
+		return "2: MARK_FAILED is on a clean folio";
 	if (place == PLACE_NONE || place == PLACE_GONE ||
 	    (place == PLACE_PINNED) != pinned ||
 	    (place == PLACE_LAUNDRY && !dirty))

@@ -196,10 +196,18 @@ static void clean(struct pc_mapping *mapping, struct pc_folio **folios,
 		xas_set(&xas, folio->index);
 		xas_load(&xas);
 		xas_clear_mark(&xas, MARK_DATA);
+		xas_clear_mark(&xas, MARK_FAILED);
 	}
 	pthread_mutex_unlock(&cache->lru_lock);
 	account(mapping, &delta);
 	xa_unlock(&mapping->tree);
+}
+
+void folios_mark_failed(struct pc_mapping *mapping, struct folio_batch *batch)
+{
+	for (unsigned int i = 0; i < batch->count; i++)
+		xa_set_mark(&mapping->tree, batch->folios[i]->index,
+			    MARK_FAILED);
 }
 
 void folios_end_write(struct pc_mapping *mapping, struct folio_batch *batch,

@@ -58,7 +58,7 @@ void flusher_note_result(struct pc_mapping *mapping, int err)
 	if (!err)
 		return;
 	store_relaxed(&mapping->error, err);
-	atomic_fetch_add_explicit(&mapping->errors, 1, memory_order_release);
+	errseq_set_writeback_error(mapping, err);
 	count_event(mapping->cache, EV_WRITEBACK_ERRORS, 1);
 }
 

@@ -12,7 +12,6 @@
 
 #include "cache.h"
 
-#define KEEP_MARKS (XA_MARK_BIT(MARK_DATA) | XA_MARK_BIT(MARK_PINNED))
 #define NO_END ULONG_MAX
 
 /* Bytes within one page, to be zeroed in place. */
@@ -255,17 +254,40 @@ int pc_punch(struct pc_mapping *mapping, uint64_t offset, uint64_t length,
 	return err;
 }
 
+/* Removes the range's shadows and clean folios. This cannot fail. */
+static void drop_clean(struct invalidation *inv, bool keep_pinned)
+{
+	unsigned int marks = XA_MARK_BIT(MARK_DATA), flags = FOLIO_DIRTY;
+
+	if (keep_pinned) {
+		marks |= XA_MARK_BIT(MARK_PINNED);
+		flags |= FOLIO_PINNED;
+	}
+	/* Keeping entries takes nodes. Without them, a sweep still works. */
+	if (has_pages(inv) && (!inv->batch || trim(inv, marks)))
+		sweep_dontneed(inv->mapping, inv->first, last_index(inv),
+			       inv->strategy, flags);
+	count_event(inv->mapping->cache, EV_INVALIDATIONS, 1);
+}
+
 int pc_refresh(struct pc_mapping *mapping, const uint64_t *size,
 	       pc_change_fn *change, void *arg)
 {
+	/* Most of the writing happens here, while reads and writes go on. */
+	int err = pc_sync(mapping, 0, PC_TO_END);
 	struct invalidation inv;
-	int err = begin(&inv, mapping, 0);
 
-	if (err)
-		return err;
+	begin(&inv, mapping, 0);
 	inv.end = NO_END;
-	err = pc_is_dirty(mapping) ? -EBUSY : prepare(&inv, change, arg);
-	if (!err) {
+	if (!pc_is_dirty(mapping))
+		err = 0;
+	else if (!err)
+		err = writeback_all_locked(mapping);
+	if (err) {
+		/* If there is no memory for a batch, drop_clean() sweeps. */
+		prepare_pages(&inv);
+		drop_clean(&inv, false);
+	} else if (!(err = prepare(&inv, change, arg))) {
 		commit(&inv);
 		set_size(mapping, *size);
 	}
@@ -300,14 +322,11 @@ int pc_dontneed(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
 	inv.first = pages_for(offset);
 	inv.end = end >= pc_size(mapping) ? NO_END : page_of(end);
 	err = prepare_pages(&inv);
-	/* Keeping entries takes nodes. Without them, a sweep still works. */
-	if (!err && has_pages(&inv) && (!inv.batch || trim(&inv, KEEP_MARKS)))
-		sweep_dontneed(mapping, inv.first, last_index(&inv),
-			       inv.strategy);
+	if (!err)
+		drop_clean(&inv, true);
 	finish(&inv);
 	if (err)
 		return err;
-	count_event(mapping->cache, EV_INVALIDATIONS, 1);
 
 	if (mapping->cache->scratch)
 		scratch_drop_clean(mapping, inv.first, inv.end);

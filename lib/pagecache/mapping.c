@@ -38,6 +38,12 @@ void pc_mapping_close(struct pc_mapping *mapping)
 	mapping_put(mapping);
 }
 
+void pc_mapping_set_domain(struct pc_mapping *mapping, uint64_t key)
+{
+	if (load_relaxed(&mapping->domain) != key)
+		store_relaxed(&mapping->domain, key);
+}
+
 void mapping_get(struct pc_mapping *mapping)
 {
 	add_relaxed(&mapping->refs, 1);

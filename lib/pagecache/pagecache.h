@@ -93,8 +93,12 @@ int pc_sync_all(struct pc_cache *cache);
 /*
  * How a mapping reaches its file. The calls come from any thread, several at
  * once, and must not call back into the cache, except for pc_size().
- * Offsets, addresses and lengths are page-aligned, but for the length of a
- * write that ends at the end of the file. There are at most IOV_MAX segments.
+ * A read's offset, addresses and lengths are page-aligned, except that no range
+ * ends past INT64_MAX. A write carries only bytes that pc_write() was given, at
+ * any alignment. There are at most IOV_MAX segments.
+ *
+ * If a read finds storage shorter than the cache believed, the call that needed
+ * it fails with -ESTALE and caches nothing. Call pc_refresh(), and try again.
  */
 struct pc_storage {
 	/* Returns the bytes read, which fall short only at the file's end. */
@@ -114,6 +118,18 @@ struct pc_mapping *pc_mapping_new(struct pc_cache *cache,
  * mapping may be under way or follow. On return its storage is out of use.
  */
 void pc_mapping_close(struct pc_mapping *mapping);
+
+/*
+ * Names the mapping's write-back domain. Mappings that are likely to fail
+ * together, such as one user's on one device, should share a key. It starts as
+ * 0. Never blocks, and costs one load if the key is unchanged.
+ */
+void pc_mapping_set_domain(struct pc_mapping *mapping, uint64_t key);
+/*
+ * Records that written data may have been lost outside the cache, for
+ * pc_stream_error() to report. Ignores 0. Never blocks.
+ */
+void pc_mapping_set_error(struct pc_mapping *mapping, int err);
 
 /* These four take no lock and never block. */
 uint64_t pc_size(struct pc_mapping *mapping);
@@ -179,7 +195,8 @@ void pc_view_release(struct pc_view *view);
 
 /*
  * Copies one page, zero-filled past the end of the file, into a page-aligned
- * buffer, and leaves the cache and its counters as they were.
+ * buffer, and leaves the cache and its counters as they were. Holds up no read
+ * or write.
  */
 int pc_peek(struct pc_mapping *mapping, uint64_t index, void *page);
 
@@ -195,7 +212,12 @@ ssize_t pc_write(struct pc_mapping *mapping, struct pc_stream *stream,
  * is the caller's job. What fails stays dirty, and is tried again later.
  */
 int pc_sync(struct pc_mapping *mapping, uint64_t offset, uint64_t length);
-/* A write-back error that this stream has not been told of yet, or 0. */
+/*
+ * An error from write-back or pc_mapping_set_error() that this stream has not
+ * been told of, or 0. That includes one from before pc_stream_init() that no
+ * stream had been told of, unless write-back raised it for data that had by
+ * then been written or discarded. Never blocks.
+ */
 int pc_stream_error(struct pc_stream *stream, struct pc_mapping *mapping);
 
 /* Invalidation */
@@ -213,9 +235,10 @@ int pc_truncate(struct pc_mapping *mapping, uint64_t size, pc_change_fn *change,
 int pc_punch(struct pc_mapping *mapping, uint64_t offset, uint64_t length,
 	     pc_change_fn *change, void *arg);
 /*
- * For a file that changed behind the cache: drops everything and takes the new
- * size. -EBUSY, with nothing done, if the mapping is dirty. The change runs
- * once it is known not to be, and may store a newer size in *size.
+ * For a file that changed behind the cache: writes back what is dirty, runs the
+ * change, which may store a newer size in *size, drops everything and takes
+ * that size. If write-back fails, it drops only the clean folios, pinned or
+ * not, and returns the error: the change does not run, and the size stays.
  */
 int pc_refresh(struct pc_mapping *mapping, const uint64_t *size,
 	       pc_change_fn *change, void *arg);

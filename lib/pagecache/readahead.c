@@ -16,7 +16,7 @@
 void pc_stream_init(struct pc_stream *stream, struct pc_mapping *mapping)
 {
 	*stream = (struct pc_stream){
-		.errors_seen = load_relaxed(&mapping->errors),
+		.errors_seen = errseq_sample(mapping),
 	};
 }
 

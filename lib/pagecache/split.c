@@ -50,6 +50,7 @@ static void inherit(struct xa_state *xas, struct pc_folio *page,
 		} else {
 			flags &= ~FOLIO_DIRTY;
 			xas_clear_mark(xas, MARK_DATA);
+			xas_clear_mark(xas, MARK_FAILED);
 			delta->n[NR_DIRTY]--;
 		}
 	}

@@ -48,7 +48,10 @@ ssize_t storage_read(struct pc_mapping *mapping, struct iovec *iov, int count,
 		       iov_length(iov, count));
 	ssize_t got;
 
-	count = iov_zero_after(iov, count, align_up(stored, PC_PAGE_SIZE));
+	/* The last page that a file can have ends one byte past INT64_MAX. */
+	count = iov_zero_after(iov, count,
+			       min_of(align_up(stored, PC_PAGE_SIZE),
+				      excess_of(INT64_MAX, offset)));
 	if (!count)
 		return 0;
 	got = mapping->storage->read(mapping->owner, iov, count, offset);
@@ -56,7 +59,7 @@ ssize_t storage_read(struct pc_mapping *mapping, struct iovec *iov, int count,
 		return got;
 	/* Storage has shrunk behind our back. Zeros would pass for data. */
 	if ((size_t)got < stored)
-		return -EIO;
+		return -ESTALE;
 	iov_zero_after(iov, count, stored);
 	return got;
 }

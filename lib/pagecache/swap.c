@@ -72,12 +72,26 @@ int swap_close_file(struct swap *swap, int id)
 	int err = -EBUSY;
 
 	pthread_mutex_lock(&swap->lock);
-	if (!swap->files[id].nr_used) {
+	if (!swap->files[id].nr_used && !swap->files[id].refs) {
 		close_file(swap, &swap->files[id]);
 		err = 0;
 	}
 	pthread_mutex_unlock(&swap->lock);
 	return err;
+}
+
+void swap_file_get(struct swap *swap, int id)
+{
+	pthread_mutex_lock(&swap->lock);
+	swap->files[id].refs++;
+	pthread_mutex_unlock(&swap->lock);
+}
+
+void swap_file_put(struct swap *swap, int id)
+{
+	pthread_mutex_lock(&swap->lock);
+	swap->files[id].refs--;
+	pthread_mutex_unlock(&swap->lock);
 }
 
 bool swap_working(struct swap *swap)

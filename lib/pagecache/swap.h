@@ -34,7 +34,8 @@ struct swap_cluster {
 struct swap_file {
 	bool open;
 	bool draining; /* gives out no slots, and counts for no capacity */
-	int fd; /* stays while any slot is in use */
+	int fd; /* stays while any slot is in use, or refs is not 0 */
+	unsigned int refs;
 	struct swap_cluster *clusters;
 	unsigned long nr_clusters, nr_backed, nr_empty, nr_used;
 	unsigned long cursor; /* the cluster last allocated from */
@@ -76,6 +77,9 @@ void swap_destroy(struct swap *swap);
 int swap_add_file(struct swap *swap, int fd);
 /* -EBUSY while a slot is in use. */
 int swap_close_file(struct swap *swap, int id);
+/* Keeps a file open, for a reader whose slot may be freed under it. */
+void swap_file_get(struct swap *swap, int id);
+void swap_file_put(struct swap *swap, int id);
 /* Whether there is swap, and the last write to it went well. */
 bool swap_working(struct swap *swap);
 int swap_error(struct swap *swap);

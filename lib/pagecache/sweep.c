@@ -171,7 +171,7 @@ void sweep_truncate(struct pc_mapping *mapping, unsigned long first,
 	finish(&sweep);
 }
 
-static void drop_clean_folios(struct sweep *sweep)
+static void drop_clean_folios(struct sweep *sweep, unsigned int keep)
 {
 	struct pc_cache *cache = sweep->mapping->cache;
 	unsigned int count = 0;
@@ -179,8 +179,7 @@ static void drop_clean_folios(struct sweep *sweep)
 	for (unsigned int i = 0; i < sweep->nr_folios; i++) {
 		struct pc_folio *folio = sweep->folios[i];
 
-		if (folio_test(folio, FOLIO_DIRTY | FOLIO_PINNED) ||
-		    folio->swap) {
+		if (folio_test(folio, keep) || folio->swap) {
 			folio_put(cache, folio);
 			continue;
 		}
@@ -192,7 +191,8 @@ static void drop_clean_folios(struct sweep *sweep)
 }
 
 void sweep_dontneed(struct pc_mapping *mapping, unsigned long first,
-		    unsigned long last, enum pc_strategy strategy)
+		    unsigned long last, enum pc_strategy strategy,
+		    unsigned int keep)
 {
 	struct sweep sweep = {
 		.mapping = mapping,
@@ -204,7 +204,7 @@ void sweep_dontneed(struct pc_mapping *mapping, unsigned long first,
 	while (look_up(&sweep)) {
 		if (!mapping->cache->scratch)
 			erase_values(&sweep);
-		drop_clean_folios(&sweep);
+		drop_clean_folios(&sweep, keep);
 	}
 	finish(&sweep);
 }

@@ -100,26 +100,54 @@ static int write_run(struct pc_mapping *mapping, struct folio_batch *run)
 }
 
 /* Writes the next run, and moves *index past it. */
+static int writeback_step_locked(struct pc_mapping *mapping,
+				 unsigned long *index, unsigned long end,
+				 enum pass pass)
+{
+	struct folio_batch run;
+	int err;
+
+	run.folios[0] = begin_run(mapping, *index, end, pass);
+	run.count = 1;
+	if (!run.folios[0]) {
+		*index = end;
+		return 0;
+	}
+	extend_run(mapping, &run, end);
+	*index = folio_end(run.folios[run.count - 1]);
+	err = write_run(mapping, &run);
+	if (err)
+		folios_mark_failed(mapping, &run);
+	flusher_note_result(mapping, err);
+	folios_end_write(mapping, &run, err ? 0 : run.count);
+	flusher_unwatch(mapping);
+	return err;
+}
+
 static int writeback_step(struct pc_mapping *mapping, unsigned long *index,
 			  unsigned long end, enum pass pass)
 {
-	struct folio_batch run;
-	int err = 0;
+	int err;
 
 	io_lock_shared(mapping);
-	run.folios[0] = begin_run(mapping, *index, end, pass);
-	run.count = 1;
-	*index = end;
-	if (run.folios[0]) {
-		extend_run(mapping, &run, end);
-		*index = folio_end(run.folios[run.count - 1]);
-		err = write_run(mapping, &run);
-		flusher_note_result(mapping, err);
-		folios_end_write(mapping, &run, err ? 0 : run.count);
-		flusher_unwatch(mapping);
-	}
+	err = writeback_step_locked(mapping, index, end, pass);
 	io_unlock(mapping);
 	return err;
+}
+
+int writeback_all_locked(struct pc_mapping *mapping)
+{
+	unsigned long index = 0, end = pages_for(pc_size(mapping));
+	int first_err = 0;
+
+	while (index < end) {
+		int err =
+			writeback_step_locked(mapping, &index, end, WAIT_BUSY);
+
+		if (!first_err)
+			first_err = err;
+	}
+	return first_err;
 }
 
 /* On an error, leaves *index past the run that failed. */
@@ -210,17 +238,4 @@ int pc_sync_all(struct pc_cache *cache)
 			first_err = err;
 	}
 	return first_err;
-}
-
-/* Acquire: pairs with flusher_note_result(), to see the error that it counts.
- */
-int pc_stream_error(struct pc_stream *stream, struct pc_mapping *mapping)
-{
-	unsigned int errors =
-		atomic_load_explicit(&mapping->errors, memory_order_acquire);
-
-	if (atomic_exchange_explicit(&stream->errors_seen, errors,
-				     memory_order_relaxed) == errors)
-		return 0;
-	return load_relaxed(&mapping->error);
 }
