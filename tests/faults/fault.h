@@ -25,6 +25,10 @@ enum {
 	FAULT_SHORT = -1, /* transfer only a part */
 	FAULT_SLOW = -2, /* wait a little */
 	FAULT_STALL = -3, /* wait until the plan is withdrawn */
+	/* Report a write as done, drop it, and fail the file's next fsync. */
+	FAULT_LOSE = -4,
+	/* The same, but a close that comes first fails instead, as on NFS. */
+	FAULT_LOSE_REMOTE = -5,
 };
 
 struct fault_plan {
@@ -32,6 +36,8 @@ struct fault_plan {
 	atomic_int action;
 	/* Of the calls in those classes, numbers first to last are hit. */
 	atomic_long first, last;
+	/* If not 0, only calls on a descriptor of such a file count. */
+	atomic_ulong only_inode, only_owner;
 	atomic_long calls, hits;
 	atomic_uint hit_class;
 	atomic_char hit_name[24];

@@ -2,7 +2,7 @@
 /*
  * The calls that pagefs-faulty can fail. The linker's --wrap sends the daemon's
  * calls of NAME to __wrap_NAME; libfuse's and libc's own are left alone.
- * Makemodule.am takes the names from the lines here that start with WRAP.
+ * Makemodule.am takes the names from the lines that start with WRAP.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -16,11 +16,12 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "fault.h"
+#include "inject.h"
 
 #define PAGE 4096
 #define SLOW_MICROSECONDS 2000
@@ -32,14 +33,30 @@ __attribute__((constructor)) static void map_plan(void)
 	plan = fault_plan_map();
 }
 
-/* Returns 0 to let the call be, FAULT_SHORT, or an errno, which it also sets.
+/* The system call is made directly, as fstat is wrapped. */
+static bool is_target(int fd)
+{
+	unsigned long inode = plan->only_inode, owner = plan->only_owner;
+	struct statx st;
+
+	if (!inode && !owner)
+		return true;
+	return !syscall(SYS_statx, fd, "", AT_EMPTY_PATH, STATX_INO | STATX_UID,
+			&st) &&
+	       (!inode || st.stx_ino == inode) &&
+	       (!owner || st.stx_uid == owner);
+}
+
+/*
+ * Returns 0 to let the call be, or the action. An errno is also set. A call
+ * that is not on a file's data passes -1 as its descriptor.
  */
-static int strike(enum fault_class class, const char *name)
+static int strike(enum fault_class class, const char *name, int fd)
 {
 	long number;
 	int action;
 
-	if (!plan || !(plan->classes & class))
+	if (!plan || !(plan->classes & class) || !is_target(fd))
 		return 0;
 	number = plan->calls++;
 	if (number < plan->first || number > plan->last)
@@ -60,20 +77,54 @@ static int strike(enum fault_class class, const char *name)
 	return action;
 }
 
-#define DECLARE(name) extern __typeof__(name) __real_##name, __wrap_##name
-
 #define WRAP(name, class, type, failure, params, ...) \
 	DECLARE(name);                                \
 	type __wrap_##name params                     \
 	{                                             \
-		if (strike(class, #name) > 0)         \
+		if (strike(class, #name, -1) > 0)     \
 			return failure;               \
 		return __real_##name(__VA_ARGS__);    \
 	}
-#define WRAP_INT(name, class, ...) WRAP(name, class, int, -1, __VA_ARGS__)
-#define WRAP_OTHER(name, ...) WRAP_INT(name, FAULT_OTHER, __VA_ARGS__)
+#define WRAP_OTHER(name, ...) WRAP(name, FAULT_OTHER, int, -1, __VA_ARGS__)
 #define WRAP_SIZE(name, ...) WRAP(name, FAULT_OTHER, ssize_t, -1, __VA_ARGS__)
 #define WRAP_ALLOC(name, ...) WRAP(name, FAULT_ALLOC, void *, NULL, __VA_ARGS__)
+
+#define WRAP_FILE(name, class, params, ...)                                  \
+	DECLARE(name);                                                       \
+	int __wrap_##name params                                             \
+	{                                                                    \
+		if (strike(class, #name, fd) > 0 ||                          \
+		    ((class) == FAULT_SYNC && lost_write_report(fd, false))) \
+			return -1;                                           \
+		return __real_##name(__VA_ARGS__);                           \
+	}
+
+/* The descriptor is closed even if the call fails. */
+#define WRAP_CLOSE(name, params)                           \
+	DECLARE(name);                                     \
+	int __wrap_##name params                           \
+	{                                                  \
+		bool lost = lost_write_report(fd, true);   \
+                                                           \
+		return __real_##name(fd) || lost ? -1 : 0; \
+	}
+
+static bool loses(int action, int fd)
+{
+	if (action != FAULT_LOSE && action != FAULT_LOSE_REMOTE)
+		return false;
+	lost_write_add(fd, action == FAULT_LOSE_REMOTE);
+	return true;
+}
+
+static size_t total_length(const struct iovec *iov, int count)
+{
+	size_t length = 0;
+
+	for (int i = 0; i < count; i++)
+		length += iov[i].iov_len;
+	return length;
+}
 
 /* A part of the length that the descriptor's flags allow. */
 static size_t shorten(int fd, size_t length)
@@ -87,8 +138,10 @@ static size_t shorten(int fd, size_t length)
 	DECLARE(name);                                                        \
 	ssize_t __wrap_##name(int fd, type data, size_t length, off_t at)     \
 	{                                                                     \
-		int action = strike(class, #name);                            \
+		int action = strike(class, #name, fd);                        \
                                                                               \
+		if (loses(action, fd))                                        \
+			return length;                                        \
 		if (action == FAULT_SHORT)                                    \
 			length = shorten(fd, length);                         \
 		return action > 0 ? -1 : __real_##name(fd, data, length, at); \
@@ -98,9 +151,11 @@ static size_t shorten(int fd, size_t length)
 	DECLARE(name);                                               \
 	ssize_t __wrap_##name params                                 \
 	{                                                            \
-		int action = strike(class, #name);                   \
+		int action = strike(class, #name, fd);               \
 		struct iovec part;                                   \
                                                                      \
+		if (loses(action, fd))                               \
+			return total_length(iov, count);             \
 		if (action == FAULT_SHORT && count) {                \
 			part = iov[0];                               \
 			part.iov_len = shorten(fd, part.iov_len);    \
@@ -121,9 +176,18 @@ static size_t shorten(int fd, size_t length)
 		if (flags & (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))) \
 			mode = va_arg(rest, mode_t);                \
 		va_end(rest);                                       \
-		if (strike(FAULT_OTHER, #name) > 0)                 \
+		if (strike(FAULT_OTHER, #name, -1) > 0)             \
 			return -1;                                  \
 		return __real_##name(__VA_ARGS__, mode);            \
+	}
+
+#define WRAP_MMAP(name, params, ...)                    \
+	DECLARE(name);                                  \
+	void *__wrap_##name params                      \
+	{                                               \
+		if (strike(FAULT_ALLOC, #name, -1) > 0) \
+			return MAP_FAILED;              \
+		return emulated_mmap(__VA_ARGS__);      \
 	}
 
 typedef const char *str;
@@ -133,10 +197,11 @@ WRAP_BUFFER(pread, FAULT_READ, void *)
 WRAP_BUFFER(pwrite, FAULT_WRITE, const void *)
 WRAP_VECTOR(preadv, FAULT_READ, (int fd, const struct iovec *iov, int count, off_t at), fd, iov, count, at)
 WRAP_VECTOR(pwritev, FAULT_WRITE, (int fd, const struct iovec *iov, int count, off_t at), fd, iov, count, at)
-WRAP_INT(fsync, FAULT_SYNC, (int fd), fd)
-WRAP_INT(fdatasync, FAULT_SYNC, (int fd), fd)
-WRAP_INT(ftruncate, FAULT_RESIZE, (int fd, off_t size), fd, size)
-WRAP_INT(fallocate, FAULT_RESIZE, (int fd, int mode, off_t at, off_t length), fd, mode, at, length)
+WRAP_FILE(fsync, FAULT_SYNC, (int fd), fd)
+WRAP_FILE(fdatasync, FAULT_SYNC, (int fd), fd)
+WRAP_FILE(ftruncate, FAULT_RESIZE, (int fd, off_t size), fd, size)
+WRAP_FILE(fallocate, FAULT_RESIZE, (int fd, int mode, off_t at, off_t length), fd, mode, at, length)
+WRAP_CLOSE(close, (int fd))
 WRAP_OPEN(open, (str path, int flags, ...), path, flags)
 WRAP_OPEN(openat, (int dir, str path, int flags, ...), dir, path, flags)
 WRAP_OTHER(fstat, (int fd, struct stat *st), fd, st)
@@ -167,6 +232,6 @@ WRAP_ALLOC(malloc, (size_t size), size)
 WRAP_ALLOC(calloc, (size_t count, size_t size), count, size)
 WRAP_ALLOC(realloc, (void *old, size_t size), old, size)
 WRAP_ALLOC(reallocarray, (void *old, size_t count, size_t size), old, count, size)
-WRAP(mmap, FAULT_ALLOC, void *, MAP_FAILED, (void *address, size_t size, int protection, int flags, int fd, off_t at), address, size, protection, flags, fd, at)
+WRAP_MMAP(mmap, (void *address, size_t size, int protection, int flags, int fd, off_t at), address, size, protection, flags, fd, at)
 WRAP(strdup, FAULT_ALLOC, char *, NULL, (str text), text)
 /* clang-format on */

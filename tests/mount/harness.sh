@@ -16,9 +16,12 @@ PATH=$BUILD:$BUILD/tests/mount:$PATH:/usr/sbin:/sbin
 export TOP PATH LC_ALL=C KIB=1024 MIB=$((1 << 20)) GIB=$((1 << 30))
 umask 022
 
+# shellcheck source=tests/mount/sources.sh
+. "$TOP/tests/mount/sources.sh"
+
 # Declarations, for the top level of a suite.
 
-declare -A TIME_LIMIT PLAIN_ONLY
+declare -A TIME_LIMIT PLAIN_ONLY LONG_TEST
 
 # time_limit TEST SECONDS: in place of 120. Sanitizers get twice as long.
 time_limit() {
@@ -33,6 +36,16 @@ plain_only() {
 	for name; do
 		# shellcheck disable=SC2034 # supervise reads it
 		PLAIN_ONLY[$name]=1
+	done
+}
+
+# long_test TEST...: leaves tests out unless LONG_TESTS is 1.
+long_test() {
+	local name
+
+	for name; do
+		# shellcheck disable=SC2034 # supervise reads it
+		LONG_TEST[$name]=1
 	done
 }
 
@@ -107,6 +120,7 @@ assert_match() {
 # assert_fails REGEX COMMAND...: it fails, and its stderr matches.
 # Leaves the status in $STATUS and the message in $STDERR.
 assert_fails() {
+	[[ ! 'any text' =~ $1 ]] || fail "'$1' would accept any error"
 	STATUS=0
 	STDERR=$(trap - ERR && "${@:2}" 2>&1 >/dev/null) || STATUS=$?
 	((STATUS != 0)) || fail "succeeded: ${*:2}"
@@ -277,7 +291,7 @@ as_user() {
 	setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"
 }
 
-# write_pattern PATH SIZE, verify_pattern PATH SIZE: see fileio.c.
+# write_pattern PATH SIZE, verify_pattern PATH SIZE: see tests/fileio/data.c.
 write_pattern() {
 	fileio "open $1 wronly,creat,trunc" "write 0 $2" close
 }
@@ -287,15 +301,18 @@ verify_pattern() {
 	fileio "open $1 rdonly" "verify 0 $2"
 }
 
-# hold PATH FLAGS: opens a file in a process of its own, $HOLDER, for "held" to use.
+# start_holder [PREFIX...]: starts $HOLDER, the fileio that "held" talks to.
+start_holder() {
+	mkfifo "$STATE/commands" "$STATE/answers"
+	"$@" fileio <"$STATE/commands" >"$STATE/answers" &
+	HOLDER=$!
+	exec {commands}>"$STATE/commands" {answers}<"$STATE/answers"
+}
+
+# hold PATH FLAGS [SLOT]: opens a file in $HOLDER, and makes it the current one.
 hold() {
-	if [[ ! -p $STATE/commands ]]; then
-		mkfifo "$STATE/commands" "$STATE/answers"
-		fileio <"$STATE/commands" >"$STATE/answers" &
-		# shellcheck disable=SC2034 # for the test
-		HOLDER=$!
-		exec {commands}>"$STATE/commands" {answers}<"$STATE/answers"
-	fi
+	[[ ${HOLDER-} ]] || start_holder env
+	[[ -z ${3-} ]] || held "use $3"
 	held "open $1 $2"
 }
 
@@ -308,10 +325,10 @@ held() {
 	[[ $answer =~ ^(${2-ok})$ ]] || fail "$1: $answer, not ${2-ok}"
 }
 
-# mount_tmpfs DIR [OPTIONS]: a disk that is small, or quick.
-mount_tmpfs() {
-	need_root
-	mount -t tmpfs -o "mode=755${2:+,$2}" tmpfs "$1"
+# held_in SLOT COMMAND [ANSWER]: the same, for the file in that slot.
+held_in() {
+	held "use $1"
+	held "${@:2}"
 }
 
 # Makes later mounts use the build of pagefs that obeys the "fault" command.
@@ -345,12 +362,17 @@ share_programs() {
 	PATH=$T/bin:$PATH
 }
 
+# memory_kib FIELD: the daemon's VmRSS or VmHWM.
+memory_kib() {
+	awk -v field="$1:" '$1 == field { print $2 }' "/proc/$PID/status"
+}
+
 # assert_peak_rss CACHE_MIB [EXTRA_KIB]: the manual's bound, for the default
 # shadow_limit.
 assert_peak_rss() {
 	local peak bound=$(($1 * 1024 * (105 + 2) / 100 + 48 * 1024 + ${2-0}))
 
-	peak=$(awk '$1 == "VmHWM:" { print $2 }' "/proc/$PID/status")
+	peak=$(memory_kib VmHWM)
 	echo "peak RSS $peak KiB, bound $bound KiB"
 	assert_le "$peak" "$bound" "peak RSS in KiB"
 }

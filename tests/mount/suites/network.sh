@@ -43,16 +43,8 @@ test_own_writes_do_not_make_the_cache_stale() {
 
 # machine NAME: $SRC through sshfs, with no ssh, and then pagefs on $T/NAME.
 machine() {
-	local server=${SFTP_SERVER:-/usr/lib/openssh/sftp-server}
-
-	need_commands sshfs "$server"
-	if [[ ! -x connect ]]; then
-		printf '#!/bin/sh\nexec %s\n' "$server" >connect
-		chmod +x connect
-	fi
 	mkdir "$1" "$1.sshfs"
-	start_daemon "$T/$1.sshfs" sshfs -f -o "ssh_command=$T/connect,dir_cache=no" \
-		"localhost:$SRC" "$T/$1.sshfs"
+	mount_sshfs "$SRC" "$T/$1.sshfs"
 	mount_at "$T/$1.sshfs" "$T/$1" cache_size=16M
 }
 
