@@ -51,10 +51,9 @@ void lists_add(struct pc_cache *cache, struct pc_folio *folio,
 
 bool lists_remove(struct pc_cache *cache, struct pc_folio *folio)
 {
-	enum folio_place place = folio_place(folio);
-	struct lru_list *list = list_of(cache, place);
+	struct lru_list *list = list_of(cache, folio_place(folio));
 
-	if (place == PLACE_INACTIVE || place == PLACE_ACTIVE) {
+	if (lru_holds(folio)) {
 		lru_remove(&cache->lru, folio);
 		return true;
 	}
@@ -79,7 +78,7 @@ void lists_add_tail(struct pc_cache *cache, struct pc_folio *head,
 {
 	enum folio_place place = folio_place(head);
 
-	if (place == PLACE_INACTIVE || place == PLACE_ACTIVE) {
+	if (lru_holds(head)) {
 		lru_add_tail(&cache->lru, head, tail);
 		return;
 	}

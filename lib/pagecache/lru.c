@@ -135,13 +135,35 @@ void lru_touch_part(struct lru *lru, struct pc_folio *folio,
 	lru_touch(lru, folio);
 }
 
+static inline void remove_run(struct lru *lru, const struct lru_run *run)
+{
+	struct cds_list_head *older = run->oldest->link.next;
+	struct cds_list_head *newer = run->newest->link.prev;
+
+	if (run->history & lru->policy->remove_mask) {
+		for (struct cds_list_head *link = newer->next; link != older;
+		     link = link->next)
+			lru->policy->remove(
+				lru,
+				cds_list_entry(link, struct pc_folio, link));
+	}
+	newer->next = older;
+	older->prev = newer;
+	list_at(lru, run->place)->pages -= run->pages;
+	if (run->place == PLACE_ACTIVE)
+		lru->vacancy += run->pages;
+}
+
+void lru_remove_run(struct lru *lru, const struct lru_run *run)
+{
+	remove_run(lru, run);
+}
+
 void lru_remove(struct lru *lru, struct pc_folio *folio)
 {
-	if (folio_place(folio) == PLACE_ACTIVE)
-		lru->vacancy += folio_pages(folio);
-	if (lru->policy->remove)
-		lru->policy->remove(lru, folio);
-	delist(lru, folio);
+	struct lru_run run = lru_run_of(folio);
+
+	remove_run(lru, &run);
 	folio_set_place(folio, PLACE_NONE);
 }
 

@@ -46,6 +46,42 @@ struct lru {
 	struct refaults refaults;
 };
 
+/* Whether the folio is on one of the two lists. */
+static inline bool lru_holds(struct pc_folio *folio)
+{
+	enum folio_place place = folio_place(folio);
+
+	return place == PLACE_INACTIVE || place == PLACE_ACTIVE;
+}
+
+/* Neighbours on one list, as the folios of one read are. */
+struct lru_run {
+	struct pc_folio *oldest, *newest;
+	enum folio_place place;
+	unsigned long pages;
+	uint64_t history; /* every bit that any of them has */
+};
+
+static inline struct lru_run lru_run_of(struct pc_folio *folio)
+{
+	return (struct lru_run){ .oldest = folio,
+				 .newest = folio,
+				 .place = folio_place(folio),
+				 .pages = folio_pages(folio),
+				 .history = folio->history };
+}
+
+/* Adds the folio to the run, if it is the next on the list. */
+static inline bool lru_run_extend(struct lru_run *run, struct pc_folio *folio)
+{
+	if (run->newest->link.prev != &folio->link)
+		return false;
+	run->newest = folio;
+	run->pages += folio_pages(folio);
+	run->history |= folio->history;
+	return true;
+}
+
 /* What a shadow remembers. It fits a value entry, and is never 0. */
 typedef unsigned long lru_shadow_t;
 
@@ -73,6 +109,8 @@ void lru_touch_part(struct lru *lru, struct pc_folio *folio,
 		    unsigned long pages);
 /* Takes a folio off its list and leaves it in PLACE_NONE. */
 void lru_remove(struct lru *lru, struct pc_folio *folio);
+/* Cuts a run out by its two ends. The caller gives its folios a new place. */
+void lru_remove_run(struct lru *lru, const struct lru_run *run);
 /*
  * Lists `tail`, split off the listed `head`, beside it with the same history.
  * The caller lowers the head's order, so the list has the pages it had.

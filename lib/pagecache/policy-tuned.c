@@ -316,6 +316,7 @@ const struct lru_policy lru_tuned = {
 	.refault = tuned_refault,
 	.age = tuned_age,
 	.remove = stop_waiting,
+	.remove_mask = WAITING,
 	.evict = tuned_evict,
 	.model = REFAULT_KEEPS_SHARE,
 };

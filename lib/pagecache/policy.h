@@ -36,8 +36,12 @@ struct lru_policy {
 	 * least one list has a folio.
 	 */
 	struct pc_folio *(*age)(struct lru *lru);
-	/* The folio is leaving its list. May be NULL. */
+	/*
+	 * The folio is leaving its list. The call may be left out for a folio
+	 * whose history has no bit of remove_mask, and is if the mask is 0.
+	 */
 	void (*remove)(struct lru *lru, struct pc_folio *folio);
+	uint64_t remove_mask;
 	/* The memo for this folio's shadow. It is cut to LRU_MEMO_BITS. */
 	uint64_t (*evict)(struct lru *lru, struct pc_folio *folio);
 	/* How the policy would spend more memory. */

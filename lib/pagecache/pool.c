@@ -267,3 +267,27 @@ void pool_free(struct pool *pool, struct pc_folio **folios, unsigned int count)
 		free_block(pool, folios[i] - pool->folios, folios[i]->order);
 	pthread_mutex_unlock(&pool->lock);
 }
+
+/* Frees the largest blocks that the extent's alignment allows. */
+static void free_extent(struct pool *pool, struct pool_extent extent)
+{
+	unsigned long page = extent.first - pool->folios;
+
+	while (extent.pages) {
+		unsigned int order =
+			order_at(page, extent.pages, POOL_MAX_ORDER);
+
+		free_block(pool, page, order);
+		page += 1UL << order;
+		extent.pages -= 1UL << order;
+	}
+}
+
+void pool_free_extents(struct pool *pool, const struct pool_extent *extents,
+		       unsigned int count)
+{
+	pthread_mutex_lock(&pool->lock);
+	for (unsigned int i = 0; i < count; i++)
+		free_extent(pool, extents[i]);
+	pthread_mutex_unlock(&pool->lock);
+}

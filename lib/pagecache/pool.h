@@ -53,6 +53,16 @@ struct pc_folio *pool_alloc(struct pool *pool, unsigned long *reserved,
 			    unsigned int order);
 void pool_free(struct pool *pool, struct pc_folio **folios, unsigned int count);
 
+/* Folios that follow each other in the pool. */
+struct pool_extent {
+	struct pc_folio *first;
+	unsigned long pages;
+};
+
+/* As pool_free(), at a cost that does not grow with the number of folios. */
+void pool_free_extents(struct pool *pool, const struct pool_extent *extents,
+		       unsigned int count);
+
 static inline char *folio_data(const struct pool *pool,
 			       const struct pc_folio *folio)
 {

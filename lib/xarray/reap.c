@@ -51,6 +51,26 @@ static void reap_entry(struct reaper *reaper, const struct xa_node *node,
 		flush_entries(reaper);
 }
 
+/* A leaf with no values has nothing to tally, and no child to look for. */
+static void reap_pointers(struct reaper *reaper, const struct xa_node *leaf)
+{
+	unsigned int offset, nr = reaper->nr_entries;
+
+	node_prefetch(leaf);
+	bits_for_each(offset, leaf->with[XA_PRESENT]) {
+		void *entry = leaf->slots[offset];
+
+		reaper->entries[nr] = entry;
+		nr += entry != XA_RESERVED_ENTRY;
+		if (unlikely(nr == XA_BATCH)) {
+			reaper->nr_entries = nr;
+			flush_entries(reaper);
+			nr = 0;
+		}
+	}
+	reaper->nr_entries = nr;
+}
+
 /* A child's header and link are all that a leaf of values needs. */
 static void prefetch_headers(const struct xa_node *node)
 {
@@ -75,6 +95,8 @@ static always_inline bool reap_node(struct reaper *reaper, struct xa_node *node)
 		return false;
 	if (node_only_values(node) && !reaper->how.want_values)
 		node_tally(node, &reaper->values);
+	else if (!node->shift && !node->values)
+		reap_pointers(reaper, node);
 	else if (!reap_slots(reaper, node) || !reaper->budget)
 		return false;
 
