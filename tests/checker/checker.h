@@ -3,6 +3,9 @@
  * The checker: processes that use files at random and compare what they see
  * with a model. A seed fixes what each process draws, though not how their
  * steps interleave.
+ *
+ * It has two modes. In the one described here, the workers share files through
+ * one mount. In the other, which cto.h describes, files also change outside it.
  */
 #ifndef CHECKER_H
 #define CHECKER_H
@@ -49,13 +52,20 @@ struct settings {
 	const char *swap_dir; /* or NULL */
 	bool plain; /* dir is not in a pagefs mount */
 	bool keep_strategy;
+	bool close_to_open;
+	/* The rest are for close_to_open. */
+	const char *second; /* another mount of the source, or NULL */
+	bool background_writeback;
+	bool sftp; /* the mounts reach the source through sshfs */
 };
 
 extern struct settings settings;
 extern struct model *models[NR_FILES];
 
 /* main.c */
+extern int process_number;
 void count_call(void);
+bool stopping(void);
 
 /* model.c */
 struct model *model_new(int number);
@@ -85,8 +95,12 @@ void random_fill(unsigned char *data, off_t length);
 /* A range within MAX_SIZE, drawn to favour edges. Its length is not 0. */
 void random_range(off_t size, off_t *offset, off_t *length);
 
-/* One step of a process. Both exit on any failure. */
+/* cto-worker.c: keeps only the listed operations, or only the others. */
+void cto_restrict(char *list, bool only);
+
+/* One step of a process. Each exits on any failure. */
 void worker_step(void);
+void cto_step(void);
 void steward_step(void);
 
 #endif

@@ -24,7 +24,7 @@ static struct progress {
 	atomic_ulong calls;
 	_Atomic time_t last_call[MAX_PROCESSES]; /* 0 once it has ended */
 } * progress;
-static int self;
+int process_number;
 
 static _Noreturn void usage(void)
 {
@@ -36,6 +36,19 @@ static _Noreturn void usage(void)
 	      "  -w DIR      a scratch mount's swap_dir, to move swap about in\n"
 	      "  -k          keep the mount's truncate strategy\n"
 	      "  -n          MOUNTPOINT is not pagefs: do not steer it\n"
+	      "\n"
+	      "  -c          check close-to-open: change the files in -s DIR too\n"
+	      "  -m DIR      and through this second mount\n"
+	      "  -b          the mounts may write back unasked; without this, give\n"
+	      "              them a large dirty_age and dirty_limit\n"
+	      "  -f          the mounts reach DIR over SFTP\n"
+	      "  -o LIST     only these operations, each as NAME or NAME@SIDE\n"
+	      "  -x LIST     all but these; mount with entry_timeout=0 unless\n"
+	      "              replace and remove are left out\n"
+	      "\n"
+	      "Operations: open, close, replace, remove, pause, read, mmap, sendfile,\n"
+	      "fstat, write, append, store, truncate, fsync, writeback, race.\n"
+	      "Sides: mount, second, source.\n"
 	      "\n"
 	      "SEED sets the seed. pagefsctl must be in PATH.\n",
 	      stderr);
@@ -63,7 +76,12 @@ static time_t now(void)
 void count_call(void)
 {
 	progress->calls++;
-	progress->last_call[self] = now();
+	progress->last_call[process_number] = now();
+}
+
+bool stopping(void)
+{
+	return progress->stop;
 }
 
 static void start(int number, uint64_t seed, void (*step)(void))
@@ -77,11 +95,11 @@ static void start(int number, uint64_t seed, void (*step)(void))
 	if (pid)
 		return;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	self = number;
+	process_number = number;
 	random_seed(seed * MAX_PROCESSES + number);
-	while (!progress->stop)
+	while (!stopping())
 		step();
-	progress->last_call[self] = 0;
+	progress->last_call[process_number] = 0;
 	exit(0);
 }
 
@@ -109,6 +127,30 @@ static void watch(long seconds)
 	}
 }
 
+static void check_one_mount(uint64_t seed, long workers, long seconds)
+{
+	for (int i = 0; i < NR_FILES; i++)
+		models[i] = model_new(i);
+	for (int i = 0; i < workers; i++)
+		start(i, seed, worker_step);
+	if (!settings.plain)
+		start(workers, seed, steward_step);
+	watch(seconds);
+
+	for (int i = 0; i < NR_FILES; i++) {
+		if (settings.source)
+			model_compare_file(models[i], settings.source);
+		model_compare_file(models[i], settings.dir);
+	}
+}
+
+static void check_close_to_open(uint64_t seed, long workers, long seconds)
+{
+	for (int i = 0; i < workers; i++)
+		start(i, seed, cto_step);
+	watch(seconds);
+}
+
 int main(int argc, char **argv)
 {
 	const char *seed_text = getenv("SEED");
@@ -117,8 +159,24 @@ int main(int argc, char **argv)
 	long seconds = 10, workers = 6;
 	int option;
 
-	while ((option = getopt(argc, argv, "knp:s:t:w:")) != -1) {
+	while ((option = getopt(argc, argv, "bcfkm:no:p:s:t:w:x:")) != -1) {
 		switch (option) {
+		case 'b':
+			settings.background_writeback = true;
+			break;
+		case 'c':
+			settings.close_to_open = true;
+			break;
+		case 'f':
+			settings.sftp = true;
+			break;
+		case 'm':
+			settings.second = optarg;
+			break;
+		case 'o':
+		case 'x':
+			cto_restrict(optarg, option == 'o');
+			break;
 		case 'k':
 			settings.keep_strategy = true;
 			break;
@@ -141,7 +199,7 @@ int main(int argc, char **argv)
 			usage();
 		}
 	}
-	if (optind != argc - 1)
+	if (optind != argc - 1 || (settings.close_to_open && !settings.source))
 		usage();
 	settings.dir = argv[optind];
 	printf("SEED=%lu\n", seed);
@@ -151,19 +209,10 @@ int main(int argc, char **argv)
 			MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (progress == MAP_FAILED)
 		err(1, "mmap");
-	for (int i = 0; i < NR_FILES; i++)
-		models[i] = model_new(i);
-	for (int i = 0; i < workers; i++)
-		start(i, seed, worker_step);
-	if (!settings.plain)
-		start(workers, seed, steward_step);
-	watch(seconds);
-
-	for (int i = 0; i < NR_FILES; i++) {
-		if (settings.source)
-			model_compare_file(models[i], settings.source);
-		model_compare_file(models[i], settings.dir);
-	}
+	if (settings.close_to_open)
+		check_close_to_open(seed, workers, seconds);
+	else
+		check_one_mount(seed, workers, seconds);
 	printf("%lu calls, no difference\n", (unsigned long)progress->calls);
 	return 0;
 }
