@@ -12,6 +12,7 @@
  * In a scratch cache each swapped page may keep a node besides.
  */
 #include "cache.h"
+#include "compact.h"
 
 /* For the node allocator's part-filled chunks, and frees awaiting RCU. */
 #define NODE_SLACK (12UL << 20)
@@ -182,13 +183,16 @@ static int reserve_at_head(struct pc_cache *cache, unsigned long pages)
 
 int budget_reserve(struct pc_cache *cache, unsigned long pages)
 {
-	int err;
+	int err = 0;
 
-	if (budget_try_reserve(cache, pages))
-		return 0;
-	turnstile_enter(&cache->memory_queue);
-	err = reserve_at_head(cache, pages);
-	turnstile_leave(&cache->memory_queue);
+	if (!budget_try_reserve(cache, pages)) {
+		turnstile_enter(&cache->memory_queue);
+		err = reserve_at_head(cache, pages);
+		turnstile_leave(&cache->memory_queue);
+	}
+	/* A shrink reserves nothing, and waits for the memory to go back. */
+	if (!pages)
+		compact_pool(cache);
 	return err;
 }
 

@@ -2,6 +2,7 @@
 /* The pool: page memory, its descriptors, and a buddy allocator over them. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,8 +11,7 @@
 
 #define HUGE_PAGES (1UL << POOL_MAX_ORDER)
 #define HUGE_SIZE (HUGE_PAGES << PC_PAGE_SHIFT)
-/* One word of the bitmap stands for one page of descriptors. */
-#define WORD_PAGES 64UL
+#define WORD_PAGES 64UL /* in one word of the bitmap */
 
 /* Defined only when ThreadSanitizer's runtime is linked. */
 void AnnotateBenignRaceSized(const char *file, int line,
@@ -35,7 +35,10 @@ static bool map_span(struct pool *pool, unsigned long pages)
 	size_t size, lead;
 	char *base;
 
-	pool->span = align_up(pages, HUGE_PAGES);
+	/* Both arrays end with a whole system page. */
+	pool->span = align_up(
+		pages,
+		max_of(HUGE_PAGES, pool->system_page / sizeof(*pool->folios)));
 	size = mapped_size(pool);
 	base = mmap(NULL, size + HUGE_SIZE, PROT_READ | PROT_WRITE,
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -50,12 +53,24 @@ static bool map_span(struct pool *pool, unsigned long pages)
 	return true;
 }
 
+/*
+ * Where system pages are larger than ours, a huge page may be 32 or 512 MiB.
+ * One touch would then take far more memory than the budget has admitted.
+ */
+static void allow_huge_pages(struct pool *pool, bool allow)
+{
+	madvise(pool->memory, mapped_size(pool),
+		allow && pool->system_page == PC_PAGE_SIZE ? MADV_HUGEPAGE :
+							     MADV_NOHUGEPAGE);
+}
+
 int pool_init(struct pool *pool, unsigned long pages)
 {
-	unsigned long ram = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >>
-			    PC_PAGE_SHIFT;
+	size_t system_page = sysconf(_SC_PAGESIZE);
+	unsigned long ram = page_of(sysconf(_SC_PHYS_PAGES) * system_page);
 
-	*pool = (struct pool){ .lock = PTHREAD_MUTEX_INITIALIZER,
+	*pool = (struct pool){ .system_page = system_page,
+			       .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .arrived = PTHREAD_COND_INITIALIZER };
 	/* Where address space is rationed, do without the room to grow. */
 	if (!map_span(pool, max_of(pages, ram)) && !map_span(pool, pages))
@@ -68,7 +83,7 @@ int pool_init(struct pool *pool, unsigned long pages)
 	for (int order = 0; order <= POOL_MAX_ORDER; order++)
 		CDS_INIT_LIST_HEAD(&pool->blocks[order]);
 
-	madvise(pool->memory, mapped_size(pool), MADV_HUGEPAGE);
+	allow_huge_pages(pool, true);
 	madvise(pool->memory, mapped_size(pool), MADV_DONTFORK);
 	madvise(pool->memory, memory_size(pool), MADV_DONTDUMP);
 	/* As on Linux, a read that overlaps a write may see part of it. */
@@ -142,12 +157,43 @@ static bool circulates(const struct pool *pool, unsigned long page)
 	return pool->circulating[page / WORD_PAGES] >> page % WORD_PAGES & 1;
 }
 
+/* The range is an aligned power of two. */
+static bool any_circulates(const struct pool *pool, unsigned long page,
+			   unsigned long pages)
+{
+	uint64_t mask = ~0ULL >> (WORD_PAGES - min_of(pages, WORD_PAGES));
+
+	for (unsigned long end = page + pages; page < end; page += WORD_PAGES) {
+		if (pool->circulating[page / WORD_PAGES] >> page % WORD_PAGES &
+		    mask)
+			return true;
+	}
+	return false;
+}
+
 static void flip_block(struct pool *pool, unsigned long page,
 		       unsigned int order)
 {
 	for (unsigned long end = page + (1UL << order); page < end; page++)
 		pool->circulating[page / WORD_PAGES] ^= 1ULL
 							<< page % WORD_PAGES;
+}
+
+/* The pages of the system pages around a block, if none circulates; else 0. */
+static unsigned long unbacked_around(const struct pool *pool,
+				     unsigned long page, unsigned int order)
+{
+	unsigned long pages = max_of(1UL << order, page_of(pool->system_page));
+
+	return any_circulates(pool, align_down(page, pages), pages) ? 0 : pages;
+}
+
+static void mark_present(struct pool *pool, unsigned long page,
+			 unsigned int order)
+{
+	pool->backed += unbacked_around(pool, page, order);
+	flip_block(pool, page, order);
+	pool->present += 1UL << order;
 }
 
 /*
@@ -178,39 +224,56 @@ static void admit_block(struct pool *pool, unsigned long pages)
 		run++;
 	order = log2_floor(run);
 
-	flip_block(pool, page, order);
-	pool->present += 1UL << order;
+	mark_present(pool, page, order);
 	pool->first_absent = page + (1UL << order);
 	pool->extent = max_of(pool->extent, pool->first_absent);
 	if (had_holes && pool->present == pool->extent)
-		madvise(pool->memory, mapped_size(pool), MADV_HUGEPAGE);
+		allow_huge_pages(pool, true);
 	if (order == POOL_MAX_ORDER)
 		touch_huge_page(pool, page);
 	free_block(pool, page, order);
 }
 
-/* Gives a free block of at most `pages` back to the system. */
+/*
+ * Releases a retired block's part of an array that has `size` bytes for each
+ * page. The kernel zeroes whole system pages, so one that is shared with other
+ * blocks goes with the last of them.
+ */
+static void release_memory(struct pool *pool, void *array, size_t size,
+			   unsigned long page, unsigned long pages)
+{
+	pages = max_of(pages, pool->system_page / size);
+	page = align_down(page, pages);
+	if (!any_circulates(pool, page, pages))
+		madvise((char *)array + page * size, pages * size,
+			MADV_DONTNEED);
+}
+
+/* Takes a block that is neither listed nor in use out of circulation. */
+static void retire(struct pool *pool, struct pc_folio *head, unsigned int order)
+{
+	unsigned long page = head - pool->folios, pages = 1UL << order;
+
+	/* Or khugepaged would fill the holes in again. */
+	if (pool->present == pool->extent)
+		allow_huge_pages(pool, false);
+
+	flip_block(pool, page, order);
+	pool->present -= pages;
+	pool->backed -= unbacked_around(pool, page, order);
+	pool->first_absent = min_of(pool->first_absent, page);
+	release_memory(pool, pool->memory, PC_PAGE_SIZE, page, pages);
+	/* A zeroed descriptor is not a free block, and refuses references. */
+	release_memory(pool, pool->folios, sizeof(*head), page, pages);
+}
+
+/* Retires a free block of at most `pages`. */
 static void retire_block(struct pool *pool, unsigned long pages)
 {
 	struct pc_folio *head =
 		take_block(pool, min_of(log2_floor(pages), POOL_MAX_ORDER));
-	unsigned long page = head - pool->folios;
 
-	/* Or khugepaged would fill the holes in again. */
-	if (pool->present == pool->extent)
-		madvise(pool->memory, mapped_size(pool), MADV_NOHUGEPAGE);
-
-	pages = folio_pages(head);
-	flip_block(pool, page, head->order);
-	pool->present -= pages;
-	pool->first_absent = min_of(pool->first_absent, page);
-	madvise(folio_data(pool, head), pages << PC_PAGE_SHIFT, MADV_DONTNEED);
-	/* A zeroed descriptor is neither a free block nor open to references.
-	 */
-	if (!pool->circulating[page / WORD_PAGES])
-		madvise(&pool->folios[align_down(page, WORD_PAGES)],
-			max_of(pages, WORD_PAGES) * sizeof(*head),
-			MADV_DONTNEED);
+	retire(pool, head, head->order);
 }
 
 unsigned long pool_reserve(struct pool *pool, unsigned long pages,
@@ -290,4 +353,107 @@ void pool_free_extents(struct pool *pool, const struct pool_extent *extents,
 	for (unsigned int i = 0; i < count; i++)
 		free_extent(pool, extents[i]);
 	pthread_mutex_unlock(&pool->lock);
+}
+
+/* The budget's bound has room for a 256th more than is present. */
+bool pool_scan_begin(struct pool *pool, struct pool_scan *scan)
+{
+	unsigned long pages = page_of(pool->system_page);
+	bool worthwhile;
+
+	pthread_mutex_lock(&pool->lock);
+	worthwhile = pool->backed > pool->present + pool->present / 256 + pages;
+	scan->page = align_up(pool->extent, pages);
+	for (int order = 0; order <= POOL_MAX_ORDER; order++)
+		scan->hole[order] =
+			align_down(pool->first_absent, 1UL << order);
+	pthread_mutex_unlock(&pool->lock);
+	return worthwhile;
+}
+
+/* Whether a block of this order is absent below the scan's system page. */
+static bool find_hole(struct pool *pool, struct pool_scan *scan,
+		      unsigned int order)
+{
+	unsigned long *hole = &scan->hole[order];
+
+	while (*hole < scan->page && any_circulates(pool, *hole, 1UL << order))
+		*hole += 1UL << order;
+	return *hole < scan->page;
+}
+
+static bool partly_retired(const struct pool *pool, unsigned long page,
+			   unsigned long pages)
+{
+	unsigned long present = 0;
+
+	for (unsigned long i = 0; i < pages; i++)
+		present += circulates(pool, page + i);
+	return present && present < pages;
+}
+
+static void retire_free_blocks(struct pool *pool, unsigned long page,
+			       unsigned long pages)
+{
+	for (unsigned long end = page + pages; page < end; page++) {
+		struct pc_folio *head = &pool->folios[page];
+		unsigned int order = head->free_order - 1;
+
+		if (!head->free_order)
+			continue;
+		unlist_block(head);
+		pool->free -= 1UL << order;
+		retire(pool, head, order);
+	}
+	/* A reservation is owed its pages, and gets the lowest. */
+	while (pool->free < pool->reserved)
+		admit_block(pool, pool->reserved - pool->free);
+}
+
+bool pool_scan_next(struct pool *pool, struct pool_scan *scan)
+{
+	unsigned long pages = page_of(pool->system_page);
+	bool found = false, more = true;
+
+	while (more && !found && scan->page) {
+		scan->page -= pages;
+		pthread_mutex_lock(&pool->lock);
+		more = find_hole(pool, scan, 0);
+		found = more && partly_retired(pool, scan->page, pages);
+		if (found)
+			retire_free_blocks(pool, scan->page, pages);
+		pthread_mutex_unlock(&pool->lock);
+	}
+	return found;
+}
+
+/* Leaves out the count, which a reader with a stale address may be loading. */
+static void copy_descriptor(struct pc_folio *to, const struct pc_folio *from)
+{
+	size_t before = offsetof(struct pc_folio, refs);
+	size_t after = before + sizeof(to->refs);
+
+	memcpy(to, from, before);
+	memcpy((char *)to + after, (const char *)from + after,
+	       sizeof(*to) - after);
+}
+
+struct pc_folio *pool_migrate(struct pool *pool, struct pool_scan *scan,
+			      struct pc_folio *folio)
+{
+	unsigned int order = folio->order;
+	struct pc_folio *copy = NULL;
+
+	pthread_mutex_lock(&pool->lock);
+	if (find_hole(pool, scan, order)) {
+		copy = &pool->folios[scan->hole[order]];
+		memcpy(folio_data(pool, copy), folio_data(pool, folio),
+		       bytes_of(folio_pages(folio)));
+		copy_descriptor(copy, folio);
+		folio_set_place(folio, PLACE_NONE);
+		mark_present(pool, scan->hole[order], order);
+		retire(pool, folio, order);
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return copy;
 }

@@ -24,10 +24,12 @@ struct pool {
 	char *memory;
 	struct pc_folio *folios;
 	unsigned long span; /* pages of address space */
+	size_t system_page; /* in bytes; it may hold several of our pages */
 
 	pthread_mutex_t lock;
 	uint64_t *circulating; /* a bit for each page */
 	unsigned long present; /* bits set */
+	unsigned long backed; /* pages of the system pages that have one set */
 	unsigned long extent; /* none was ever set from here on */
 	unsigned long first_absent; /* none is clear below this */
 	unsigned long free, reserved;
@@ -62,6 +64,27 @@ struct pool_extent {
 /* As pool_free(), at a cost that does not grow with the number of folios. */
 void pool_free_extents(struct pool *pool, const struct pool_extent *extents,
 		       unsigned int count);
+
+/* Compaction's two fingers, which move towards each other. */
+struct pool_scan {
+	unsigned long page; /* the start of the system page being emptied */
+	unsigned long hole[POOL_MAX_ORDER + 1]; /* no lower block is absent */
+};
+
+/* False if too few retired pages share a system page with others to matter. */
+bool pool_scan_begin(struct pool *pool, struct pool_scan *scan);
+/*
+ * Steps down to the next system page that is partly retired, and retires its
+ * free blocks too. False once there is no hole below to move folios to.
+ */
+bool pool_scan_next(struct pool *pool, struct pool_scan *scan);
+/*
+ * Copies a frozen folio of that system page, descriptor and data, to the lowest
+ * hole that fits, and retires the original. Returns the copy, frozen, or NULL.
+ * The LRU lock is held.
+ */
+struct pc_folio *pool_migrate(struct pool *pool, struct pool_scan *scan,
+			      struct pc_folio *folio);
 
 static inline char *folio_data(const struct pool *pool,
 			       const struct pc_folio *folio)

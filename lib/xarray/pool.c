@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "lock.h"
 #include "pool.h"
@@ -32,9 +33,6 @@ _Static_assert(XA_SLOT_BITS != 6 || XA_NODE_COST <= 600,
 
 /* No one call may ask for more nodes; only an absurd split would. */
 #define RESERVE_LIMIT (1UL << 24)
-
-/* The small-page chunk is accounted in steps of this. */
-#define SMALL_PAGE 4096UL
 
 #define POOL_INIT(pool)                                        \
 	{                                                      \
@@ -63,12 +61,14 @@ static struct xa_chunk *chunk_map(void)
 	return (struct xa_chunk *)(map + lead);
 }
 
+/* Raises a chunk's share of the pool's bytes, in whole system pages. */
 static void chunk_charge(struct xa_chunk *chunk, size_t bytes)
 {
-	if (bytes > chunk->bytes) {
-		stat_add(chunk->pool->bytes, bytes - chunk->bytes);
-		chunk->bytes = bytes;
-	}
+	size_t page = sysconf(_SC_PAGESIZE);
+
+	bytes = (bytes + page - 1) & -page;
+	stat_add(chunk->pool->bytes, bytes - chunk->bytes);
+	chunk->bytes = bytes;
 }
 
 /* The first chunk is on small pages, so that a small pool costs little. */
@@ -116,7 +116,8 @@ static struct xa_node *chunk_take(struct xa_chunk *chunk)
 		cds_list_move(&chunk->list, &chunk->pool->crowded);
 
 	touched = XA_CHUNK_HEADER + (nr + 1) * XA_NODE_COST;
-	chunk_charge(chunk, (touched + SMALL_PAGE - 1) & -SMALL_PAGE);
+	if (unlikely(touched > chunk->bytes))
+		chunk_charge(chunk, touched);
 	ASAN_UNPOISON_MEMORY_REGION(&chunk->nodes[nr], sizeof(struct xa_node));
 	return &chunk->nodes[nr];
 }

@@ -16,16 +16,16 @@ static void start(uint64_t size, uint64_t max_folio, uint64_t shadow_limit)
 /* The pool's pages that the kernel has memory behind. */
 static uint64_t pool_in_core(void)
 {
-	unsigned char *core = malloc(cache->pool.extent);
-	uint64_t pages = 0;
+	size_t size = getpagesize();
+	size_t count = align_up(cache->pool.extent * PAGE, size) / size;
+	unsigned char *core = malloc(count);
+	uint64_t bytes = 0;
 
-	ck_assert_int_eq(
-		mincore(cache->pool.memory, cache->pool.extent * PAGE, core),
-		0);
-	for (unsigned long page = 0; page < cache->pool.extent; page++)
-		pages += core[page] & 1;
+	ck_assert_int_eq(mincore(cache->pool.memory, count * size, core), 0);
+	for (size_t i = 0; i < count; i++)
+		bytes += core[i] & 1 ? size : 0;
 	free(core);
-	return pages;
+	return bytes / PAGE;
 }
 
 START_TEST(every_page_of_a_tiny_cache_is_usable)
@@ -115,7 +115,7 @@ START_TEST(shrinking_returns_memory_and_growing_uses_it_again)
 	read_range(file, 0, 64 * MIB);
 	ck_assert_uint_eq(pool_in_core(), 64 * MIB / PAGE);
 	set_cache_size(16 * MIB + PAGE, 0);
-	ck_assert_uint_le(pool_in_core(), 16 * MIB / PAGE + 1);
+	ck_assert_uint_le(pool_in_core(), (16 * MIB + getpagesize()) / PAGE);
 	assert_sound();
 	set_cache_size(80 * MIB, 0);
 	read_range(file, 0, 64 * MIB);
