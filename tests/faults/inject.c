@@ -199,6 +199,7 @@ WRAP_VECTOR(preadv, FAULT_READ, (int fd, const struct iovec *iov, int count, off
 WRAP_VECTOR(pwritev, FAULT_WRITE, (int fd, const struct iovec *iov, int count, off_t at), fd, iov, count, at)
 WRAP_FILE(fsync, FAULT_SYNC, (int fd), fd)
 WRAP_FILE(fdatasync, FAULT_SYNC, (int fd), fd)
+WRAP_FILE(syncfs, FAULT_SYNC, (int fd), fd)
 WRAP_FILE(ftruncate, FAULT_RESIZE, (int fd, off_t size), fd, size)
 WRAP_FILE(fallocate, FAULT_RESIZE, (int fd, int mode, off_t at, off_t length), fd, mode, at, length)
 WRAP_CLOSE(close, (int fd))

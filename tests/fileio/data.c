@@ -48,7 +48,7 @@ static const char *pattern(off_t offset, off_t length)
 
 static int write_range(off_t offset, off_t length)
 {
-	while (length) {
+	while (length > 0) {
 		off_t size = MIN(length, CHUNK);
 		ssize_t done =
 			pwrite(file->fd, pattern(offset, size), size, offset);
@@ -69,7 +69,7 @@ static int fail_with(int error)
 
 static int verify_with(read_fn *reader, off_t offset, off_t length)
 {
-	while (length) {
+	while (length > 0) {
 		ssize_t done =
 			reader(file->fd, buffer, MIN(length, CHUNK), offset);
 

@@ -117,14 +117,17 @@ assert_match() {
 	[[ $1 =~ $2 ]] || fail "'$1' does not match '$2'"
 }
 
-# assert_fails REGEX COMMAND...: it fails, and its stderr matches.
-# Leaves the status in $STATUS and the message in $STDERR.
+# assert_fails REGEX COMMAND...: it fails, and its stderr matches. An empty
+# REGEX asks for silence. Leaves the status in $STATUS and the message in
+# $STDERR.
 assert_fails() {
-	[[ ! 'any text' =~ $1 ]] || fail "'$1' would accept any error"
+	local regex=${1:-^$}
+
+	[[ ! 'any text' =~ $regex ]] || fail "'$1' would accept any error"
 	STATUS=0
 	STDERR=$(trap - ERR && "${@:2}" 2>&1 >/dev/null) || STATUS=$?
 	((STATUS != 0)) || fail "succeeded: ${*:2}"
-	assert_match "$STDERR" "$1"
+	assert_match "$STDERR" "$regex"
 }
 
 # assert_refuses REGEX COMMAND...: the same, in exactly one line.
@@ -164,6 +167,33 @@ wait_all() {
 		wait "$pid" || fail "a background job ended with status $?"
 	done
 	spawned=()
+}
+
+# Prints the scheduler's state of each process, and how often it has slept.
+scheduling_of() {
+	local pid
+
+	for pid; do
+		grep -E '^(State|voluntary_ctxt_switches)' "/proc/$pid/status" ||
+			fail "a job ended that should be waiting"
+	done
+}
+
+# True if each spawned program waits for a reply that the daemon holds back: it
+# stays asleep while every thread of the daemon is seen to sleep too.
+jobs_are_blocked() {
+	local before
+
+	before=$(scheduling_of "${spawned[@]}") || exit
+	[[ $before != *running* ]] &&
+		! grep -qsE '^State:.[RD]' "/proc/$PID/task"/*/status &&
+		[[ $before == "$(scheduling_of "${spawned[@]}")" ]]
+}
+
+# True once a file changed now would get a later time than PATH has.
+clock_is_past() {
+	touch "$STATE/now"
+	[[ $STATE/now -nt $1 ]]
 }
 
 # Mounts. MOUNTPOINT defaults to $MNT.

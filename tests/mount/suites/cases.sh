@@ -11,8 +11,8 @@ test_truncate_during_writeback_holds() {
 	held "write 0 8M"
 	wait_for fault was-hit
 	# The truncate arrives while a write to the source is held up.
-	spawn truncate -s 1M "$MNT/file"
-	sleep 0.2
+	spawn fileio "open $MNT/file wronly" "truncate 1M"
+	wait_for jobs_are_blocked
 	fault off
 	wait_all
 	held close
@@ -61,7 +61,7 @@ test_stat_sees_a_write_before_close() {
 	assert_eq "$(stat --cached=never -c %s "$MNT/file")" 5 "the size by name"
 	mtime=$(stat --cached=never -c %y "$MNT/file")
 	assert_counter dirty_pages 1
-	sleep 0.05
+	wait_for clock_is_past "$MNT/file"
 	held close
 	assert_eq "$(stat --cached=never -c %y "$MNT/file")" "$mtime" mtime
 	assert_eq "$(stat -c %y "$SRC/file")" "$mtime" "the source's mtime"

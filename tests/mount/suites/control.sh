@@ -83,11 +83,17 @@ test_json_survives_awkward_names() {
 }
 
 test_prometheus_format_is_valid() {
+	local path
+
 	need_commands promtool
 	sparse "$awkward" 8K
 	mount_fs
-	pagefsctl stat --prometheus "$MNT" | promtool check metrics
-	pagefsctl stat --prometheus "$MNT/$awkward" | promtool check metrics
+	pagefsctl warm "$MNT"
+	for path in "$MNT" "$MNT/$awkward"; do
+		pagefsctl stat --prometheus "$path" >exported
+		promtool check metrics <exported
+		grep -q '^pagefs_resident_pages{path=".*"} 2$' exported
+	done
 }
 plain_only prometheus_format_is_valid
 

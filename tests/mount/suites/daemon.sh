@@ -53,10 +53,10 @@ test_last_worker_stays_free_while_writers_wait() {
 	mount_fs max_threads=3,cache_size=16M
 	fault on write stall
 	for i in {1..6}; do
-		spawn write_pattern "$MNT/$i" 8M
+		spawn fileio "open $MNT/$i wronly,creat" "write 0 8M" close
 	done
 	wait_for fault was-hit
-	sleep 0.5 # for them all to reach the dirty limit
+	wait_for jobs_are_blocked
 	timeout 10 rm "$MNT/doomed"
 	fault off
 	wait_all
@@ -229,7 +229,7 @@ test_file_stays_itself_when_overlayfs_copies_it_up() {
 	need_root
 	mkdir lower upper work
 	write_pattern lower/file 10000
-	sleep 0.02
+	wait_for clock_is_past lower/file
 	mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay "$SRC" ||
 		skip "needs overlayfs"
 	mount_fs entry_timeout=0,dirty_age=600

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Suites from elsewhere, which are run if their paths are given: PJDFSTEST is a
+# Suites from elsewhere, which are skipped unless their paths are given: PJDFSTEST is a
 # built pjdfstest tree, and FSX the fsx program of xfstests.
 # shellcheck shell=bash
 
@@ -8,8 +8,9 @@ mount_kind() {
 }
 
 pjdfstest_on() {
-	local tree=$PJDFSTEST
+	local tree=${PJDFSTEST-}
 
+	[[ $tree ]] || skip "needs PJDFSTEST, the path of a built pjdfstest tree"
 	need_root
 	need_commands prove
 	[[ -d $tree ]] || tree=${tree%/*}
@@ -20,21 +21,18 @@ pjdfstest_on() {
 fsx_on() {
 	local options=cache_size=16M
 
+	[[ ${FSX-} ]] || skip "needs FSX, the path of xfstests' fsx"
 	[[ $1 == scratch ]] || options+=,truncate=$1
 	mount_kind "$1" "$options"
 	"$FSX" -q -S $((SEED % 1000000 + 1)) -N "$operations" -l $((24 * MIB)) -P "$T" "$MNT/file"
 }
 
 operations=${FSX_OPERATIONS:-20000}
-if [[ ${PJDFSTEST-} ]]; then
-	for_each pjdfstest_on source scratch
-	time_limit pjdfstest_on_source 1800
-	time_limit pjdfstest_on_scratch 1800
-	plain_only pjdfstest_on_{source,scratch}
-fi
-if [[ ${FSX-} ]]; then
-	for_each fsx_on trim batch entry scratch
-	for name in trim batch entry scratch; do
-		time_limit "fsx_on_$name" $((60 + operations / 100))
-	done
-fi
+for_each pjdfstest_on source scratch
+time_limit pjdfstest_on_source 1800
+time_limit pjdfstest_on_scratch 1800
+plain_only pjdfstest_on_{source,scratch}
+for_each fsx_on trim batch entry scratch
+for name in trim batch entry scratch; do
+	time_limit "fsx_on_$name" $((60 + operations / 100))
+done

@@ -142,7 +142,7 @@ test_ioctls_give_nothing_away() {
 	for command in "set $MNT cache_size=32M" "reclaim $MNT" "pin $MNT/public" \
 		"umount $MNT" "swapon $MNT $SRC/tmp"; do
 		# shellcheck disable=SC2086 # a command and its arguments
-		assert_fails . as_user "$alice" pagefsctl $command
+		assert_refuses "owner .uid 0. and root" as_user "$alice" pagefsctl $command
 	done
 	as_user "$alice" pagefsctl ls "$MNT" >seen 2>&1 || true
 	as_user "$alice" timeout 1 pagefsctl top "$MNT" >>seen 2>&1 || true

@@ -94,7 +94,7 @@ test_unchanged_remote_file_stays_cached() {
 	touch -d @1000000000 "$SRC/file"
 	machine a
 	verify_pattern a/file 4M
-	sleep 1.2
+	sleep 1.2 # past the timeouts of names and attributes, in both mounts
 	verify_pattern a/file 4M
 	assert_counter source_read_bytes $((4 * MIB)) a
 }

@@ -20,12 +20,16 @@ write_and_verify() {
 	verify_pattern "$@"
 }
 
+swapped_more_than() {
+	[[ -e finished ]] || (($(counter swapouts) > $1))
+}
+
 rotate_swap_until_done() {
 	local from=$SWAP to=$T/swap2 next
 
 	until [[ -e finished ]]; do
 		pagefsctl swapon "$MNT" "$to"
-		sleep 0.2
+		wait_for swapped_more_than $(($(counter swapouts) + 4096))
 		pagefsctl swapoff "$MNT" "$from"
 		assert_eq "$(swap_files "$from")" "" "swap files after swapoff"
 		next=$from from=$to to=$next
@@ -91,7 +95,7 @@ test_noswap_gives_enospc_at_the_budget() {
 test_swapoff_refuses_what_cannot_fit() {
 	mount_scratch cache_size=16M
 	write_pattern "$MNT/file" 40M
-	assert_refuses . pagefsctl swapoff "$MNT" "$SWAP"
+	assert_refuses 'does not fit' pagefsctl swapoff "$MNT" "$SWAP"
 	verify_pattern "$MNT/file" 40M
 	write_and_verify "$MNT/more" 20M
 	rm "$MNT/more"

@@ -62,15 +62,19 @@ outside_write_is_newer_than() {
 # mtime_is_not_set_back KIND COMMAND: the command comes between our write and
 # the outside one.
 mtime_is_not_set_back() {
-	local theirs
+	local ours theirs
 
 	mount_with_cached_file "$1"
 	hold "$MNT/file" rdwr
 	held "put 0 in"
 	"${@:2}"
-	wait_for outside_write_is_newer_than "$(date +%s%N)"
+	ours=$(date +%s%N)
+	# SFTP shows whole seconds.
+	[[ $1 != sshfs ]] || ours=${ours:0:-9}999999999
+	wait_for outside_write_is_newer_than "$ours"
 	theirs=$(date -r "$OUTSIDE/file" +%s%N)
 	held close
+	[[ $1 != sshfs ]] || theirs=${theirs:0:-9}000000000
 	assert_ge "$(date -r "$OUTSIDE/file" +%s%N)" "$theirs" "the source's mtime"
 	assert_both_have "put 0 in" "put 900000 out"
 }

@@ -26,7 +26,8 @@ test_bad_options_get_one_line() {
 }
 
 test_one_argument_is_a_usage_error() {
-	assert_fails . pagefs "$MNT"
+	assert_refuses usage: pagefs "$MNT"
+	assert_eq "$STATUS" 2
 	assert_eq "$(mount_count "$MNT")" 0 mounts
 }
 
@@ -65,7 +66,7 @@ signal_writes_everything_back() {
 	assert_eq "$(mount_count "$MNT")" 0 mounts
 	verify_pattern "$SRC/file" 300k
 }
-for_each signal_writes_everything_back TERM INT
+for_each signal_writes_everything_back TERM INT HUP
 
 # Names each file in "closed" once its close has returned.
 write_until_it_fails() {
