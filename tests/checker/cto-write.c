@@ -4,6 +4,7 @@
  * write it back.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -71,19 +72,29 @@ static void end_change(struct descriptor *d, struct change *change)
 	file_complete_change(d->file, change);
 }
 
-static struct change *write_range(struct descriptor *d, off_t offset,
-				  off_t length, int flags)
+/* Logs a write, and returns its data. */
+static struct iovec begin_write(struct descriptor *d, const char *what,
+				off_t offset, off_t length)
 {
-	struct iovec iov = { d->file->data + offset, length };
-	struct change *change;
+	history_add_call(d, what, offset, length);
+	file_write(d->file, d->side, offset, offset + length);
+	random_fill(d->file->data + offset, length);
+	return (struct iovec){ d->file->data + offset, length };
+}
 
-	history_add_call(d, flags ? "append" : "write", offset, length);
-	change = file_write(d->file, d->side, offset, offset + length);
-	random_fill(iov.iov_base, length);
-	if (must(pwritev2(d->fd, &iov, 1, flags ? 0 : offset, flags),
-		 "write") != length)
+static void write_all(struct descriptor *d, struct iovec data, off_t offset,
+		      int flags)
+{
+	if (must(pwritev2(d->fd, &data, 1, offset, flags), "write") !=
+	    (long)data.iov_len)
 		fail("short write");
-	return change;
+}
+
+static struct change *write_range(struct descriptor *d, off_t offset,
+				  off_t length)
+{
+	write_all(d, begin_write(d, "write", offset, length), offset, 0);
+	return d->file->changes;
 }
 
 void cto_write(struct descriptor *d)
@@ -92,7 +103,7 @@ void cto_write(struct descriptor *d)
 
 	draw_range(d->file->size, &offset, &length);
 	if (!file_conflicts(d->file, d->side, offset, offset + length))
-		end_change(d, write_range(d, offset, length, 0));
+		end_change(d, write_range(d, offset, length));
 }
 
 void cto_append(struct descriptor *d)
@@ -101,9 +112,19 @@ void cto_append(struct descriptor *d)
 	bool knows_end = d->side == SOURCE ? !file_may_grow(d->file, SOURCE) :
 					     sees_everything(d);
 
-	if (knows_end && size + length <= CTO_MAX_SIZE &&
-	    !file_conflicts(d->file, d->side, size, size + length))
-		end_change(d, write_range(d, size, length, RWF_APPEND));
+	if (!knows_end || size + length > CTO_MAX_SIZE ||
+	    file_conflicts(d->file, d->side, size, size + length))
+		return;
+	/* FUSE tells the daemon of O_APPEND, but not of RWF_APPEND. */
+	if (random_below(4)) {
+		must(fcntl(d->fd, F_SETFL, O_APPEND), "fcntl");
+		write_all(d, begin_write(d, "O_APPEND", size, length), 0, 0);
+		must(fcntl(d->fd, F_SETFL, 0), "fcntl");
+	} else {
+		write_all(d, begin_write(d, "RWF_APPEND", size, length), 0,
+			  RWF_APPEND);
+	}
+	end_change(d, d->file->changes);
 }
 
 /* A shared mapping writes whole pages back, so they must be up to date. */
@@ -197,7 +218,7 @@ void cto_race(struct descriptor *d)
 	if (!dirty || d->file->unlinked ||
 	    file_conflicts(d->file, d->side, 0, dirty))
 		return;
-	write_range(d, 0, dirty, 0);
+	write_range(d, 0, dirty);
 	draw_range(d->file->size, &offset, &length);
 	if (file_conflicts(d->file, SOURCE, offset, offset + length))
 		return;
@@ -208,7 +229,7 @@ void cto_race(struct descriptor *d)
 	must(-errno, "pthread_create");
 	for (uint64_t start = clock_now(); clock_now() - start < delay;)
 		sched_yield();
-	change = write_range(outside, offset, length, 0);
+	change = write_range(outside, offset, length);
 	change->overlapped[d->side] = true;
 	end_change(outside, change);
 	pthread_join(flusher, &failed);
