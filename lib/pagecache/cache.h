@@ -27,11 +27,13 @@
  * 3. Each folio in a tree is on one list, or pinned, or in reclaim's hands.
  * 4. Cached bytes past the end of the file are zero. No page lies wholly past
  *    it, but for those that pc_allocate() put there.
- * 5. If storage is shorter than the file, the file's last page is dirty.
+ * 5. If storage is shorter than the file, the file's last byte is dirty.
  * 6. Once reaping is done, the counters are the sums of what the trees hold.
  * 7. Every page in circulation is free or in a folio, and those are within the
  *    budget.
  * 8. Every swap slot in use belongs to one swap entry or one clean folio.
+ * 9. A folio with storage is dirty if and only if it has dirty extents. They
+ *    cover only bytes that pc_write() put there, and end within the file.
  */
 #ifndef PC_CACHE_H
 #define PC_CACHE_H
@@ -267,7 +269,8 @@ void mapping_put(struct pc_mapping *mapping);
 struct pc_mapping *mapping_next(struct pc_cache *cache,
 				struct pc_mapping *previous);
 void account(struct pc_mapping *mapping, const struct state_delta *delta);
-/* Notes in a delta that a folio has left its tree for good. */
+/* Notes in a delta that a folio has left its tree for good, and frees its
+ * extents. */
 void uncount_folio(struct pc_cache *cache, struct state_delta *delta,
 		   struct pc_folio *folio);
 /* Notes in a delta that value entries have gone. */
@@ -385,16 +388,23 @@ void dirty_unclaim(struct pc_cache *cache, unsigned long pages);
 /* The most pages that may be dirty or pinned. */
 unsigned long unevictable_cap(struct pc_cache *cache);
 unsigned long dirty_limit(struct pc_cache *cache);
-/* Marks the pages [first, end) dirty in folios that the caller holds busy. */
+/* Marks busy folios dirty. If they have storage, add their extents first. */
 void folios_dirty(struct pc_mapping *mapping, struct pc_folio **folios,
-		  unsigned int count, unsigned long first, unsigned long end);
+		  unsigned int count);
+/* Marks busy, dirty folios clean. */
+void folios_clean(struct pc_mapping *mapping, struct pc_folio **folios,
+		  unsigned int count);
 /* Marks busy folios whose write-back has just failed. */
-void folios_mark_failed(struct pc_mapping *mapping, struct folio_batch *batch);
+void folios_mark_failed(struct pc_mapping *mapping, struct pc_folio **folios,
+			unsigned int count);
 /* Ends a write-back or swap-out: unlocks the folios and puts them. */
-void folios_end_write(struct pc_mapping *mapping, struct folio_batch *batch,
-		      unsigned int written);
+void folios_end_write(struct pc_cache *cache, struct folio_batch *batch);
 
 /* writeback.c */
+/* Writes dirty folios that the caller holds busy, in file order, and cleans
+ * them. */
+int writeback_folios(struct pc_mapping *mapping, struct pc_folio **folios,
+		     unsigned int count);
 /* Writes what is dirty and not busy. Stops at an error. */
 void writeback_mapping(struct pc_mapping *mapping);
 /* With the I/O lock held exclusively: writes all. Returns the first error. */

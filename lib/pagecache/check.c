@@ -32,6 +32,30 @@ static const char *check_tail(struct pc_mapping *mapping,
 	return NULL;
 }
 
+static const char *check_extents(struct pc_mapping *mapping,
+				 struct pc_folio *folio)
+{
+	unsigned int count = extents_count(folio->dirty);
+	uint64_t size = pc_size(mapping), base = bytes_of(folio->index);
+	uint32_t end = 0;
+
+	if (folio_test(folio, FOLIO_DIRTY) ? !count : folio->dirty.packed)
+		return "9: FOLIO_DIRTY disagrees with a folio's extents";
+	for (unsigned int i = 0; i < count; i++) {
+		struct extent extent = extents_at(folio->dirty, i);
+
+		if ((i && extent.start <= end) || extent.end <= extent.start)
+			return "9: extents are empty, touch or are out of order";
+		end = extent.end;
+	}
+	if (end > bytes_of(folio_pages(folio)) || base + end > size)
+		return "9: an extent ends past its folio or its file";
+	if (load_relaxed(&mapping->stored_size) < size &&
+	    folio_end(folio) == pages_for(size) && base + end != size)
+		return "5: storage is short, and the last byte is clean";
+	return NULL;
+}
+
 static const char *check_folio(struct pc_mapping *mapping, struct xa_state *xas,
 			       struct pc_folio *folio, struct sums *sums)
 {
@@ -39,6 +63,7 @@ static const char *check_folio(struct pc_mapping *mapping, struct xa_state *xas,
 	bool pinned = folio_test(folio, FOLIO_PINNED);
 	bool copied = mapping->cache->scratch && folio->swap;
 	enum folio_place place = folio_place(folio);
+	const char *broken;
 
 	sums->state.n[NR_RESIDENT] += folio_pages(folio);
 	sums->state.n[NR_FOLIOS]++;
@@ -66,7 +91,10 @@ static const char *check_folio(struct pc_mapping *mapping, struct xa_state *xas,
 		return "3: a folio is on no list, or on the wrong one";
 	if (dirty && copied)
 		return "8: a dirty folio has a swap slot";
-	return check_tail(mapping, folio);
+	broken = check_tail(mapping, folio);
+	return broken || mapping->cache->scratch ?
+		       broken :
+		       check_extents(mapping, folio);
 }
 
 static const char *check_value(struct pc_mapping *mapping, struct xa_state *xas,

@@ -2,7 +2,7 @@
 /*
  * Dirty folios: how many there may be, and how one becomes dirty and clean.
  *
- *	clean --folios_dirty()--> dirty --folios_end_write()--> clean
+ *	clean --folios_dirty()--> dirty --folios_clean()--> clean
  *
  * Both edges are taken under FOLIO_BUSY, which write-back holds across its I/O.
  * So the data is stable while it is written, no write can be missed, and a
@@ -99,20 +99,6 @@ void dirty_unclaim(struct pc_cache *cache, unsigned long pages)
 	event_signal(&cache->progress);
 }
 
-/* Widens the pages to be written, so that a small write stays a small one. */
-static void widen_dirty(struct pc_folio *folio, unsigned long first,
-			unsigned long end)
-{
-	first = excess_of(first, folio->index);
-	end = min_of(end - folio->index, folio_pages(folio));
-	if (folio_test(folio, FOLIO_DIRTY)) {
-		first = min_of(first, folio->dirty.first);
-		end = max_of(end, folio->dirty.end);
-	}
-	folio->dirty.first = first;
-	folio->dirty.end = end;
-}
-
 /* The copy in swap is about to be stale; a hole is about to be data. */
 static void drop_swap_copy(struct pc_cache *cache, struct pc_folio *folio,
 			   struct state_delta *delta)
@@ -143,7 +129,7 @@ static bool set_marks(struct pc_mapping *mapping, struct pc_folio **folios,
 }
 
 void folios_dirty(struct pc_mapping *mapping, struct pc_folio **folios,
-		  unsigned int count, unsigned long first, unsigned long end)
+		  unsigned int count)
 {
 	struct pc_cache *cache = mapping->cache;
 	unsigned long before = read_state(cache->state, NR_DIRTY);
@@ -155,8 +141,6 @@ void folios_dirty(struct pc_mapping *mapping, struct pc_folio **folios,
 
 		if (cache->scratch)
 			drop_swap_copy(cache, folio, &delta);
-		else
-			widen_dirty(folio, first, end);
 		if (!folio_test(folio, FOLIO_DIRTY)) {
 			folio_set(folio, FOLIO_DIRTY);
 			delta.n[NR_DIRTY] += folio_pages(folio);
@@ -172,7 +156,7 @@ void folios_dirty(struct pc_mapping *mapping, struct pc_folio **folios,
 		event_signal(&cache->flusher.wake);
 }
 
-static void clean(struct pc_mapping *mapping, struct pc_folio **folios,
+void folios_clean(struct pc_mapping *mapping, struct pc_folio **folios,
 		  unsigned int count)
 {
 	struct pc_cache *cache = mapping->cache;
@@ -192,7 +176,7 @@ static void clean(struct pc_mapping *mapping, struct pc_folio **folios,
 		}
 		if (cache->scratch)
 			continue;
-		folio->swap = 0;
+		extents_clear(&folio->dirty);
 		xas_set(&xas, folio->index);
 		xas_load(&xas);
 		xas_clear_mark(&xas, MARK_DATA);
@@ -203,20 +187,17 @@ static void clean(struct pc_mapping *mapping, struct pc_folio **folios,
 	xa_unlock(&mapping->tree);
 }
 
-void folios_mark_failed(struct pc_mapping *mapping, struct folio_batch *batch)
+void folios_mark_failed(struct pc_mapping *mapping, struct pc_folio **folios,
+			unsigned int count)
 {
-	for (unsigned int i = 0; i < batch->count; i++)
-		xa_set_mark(&mapping->tree, batch->folios[i]->index,
-			    MARK_FAILED);
+	for (unsigned int i = 0; i < count; i++)
+		xa_set_mark(&mapping->tree, folios[i]->index, MARK_FAILED);
 }
 
-void folios_end_write(struct pc_mapping *mapping, struct folio_batch *batch,
-		      unsigned int written)
+void folios_end_write(struct pc_cache *cache, struct folio_batch *batch)
 {
-	if (written)
-		clean(mapping, batch->folios, written);
 	for (unsigned int i = 0; i < batch->count; i++)
 		folio_unlock(batch->folios[i], 0);
-	folios_put(mapping->cache, batch->folios, batch->count);
-	event_signal(&mapping->cache->progress);
+	folios_put(cache, batch->folios, batch->count);
+	event_signal(&cache->progress);
 }

@@ -15,6 +15,7 @@
 
 #include <urcu/list.h>
 
+#include "extents.h"
 #include "pagecache.h"
 
 enum folio_flag {
@@ -48,9 +49,7 @@ struct pc_folio {
 
 	/* Under FOLIO_BUSY. */
 	union {
-		struct {
-			uint16_t first, end;
-		} dirty; /* the pages that write-back must write */
+		union extents dirty; /* the bytes that write-back must write */
 		unsigned long
 			swap; /* scratch: the entry of a clean copy, or 0 */
 	};
@@ -82,6 +81,17 @@ static inline unsigned long folio_pages(const struct pc_folio *folio)
 static inline unsigned long folio_end(const struct pc_folio *folio)
 {
 	return folio->index + folio_pages(folio);
+}
+
+/* The part of the file's bytes [start, end) that lies in the folio. */
+static inline struct extent folio_extent(const struct pc_folio *folio,
+					 uint64_t start, uint64_t end)
+{
+	uint64_t base = (uint64_t)folio->index << PC_PAGE_SHIFT;
+	uint64_t size = PC_PAGE_SIZE << folio->order;
+
+	return (struct extent){ start > base ? start - base : 0,
+				end - base < size ? end - base : size };
 }
 
 static inline bool folio_test(struct pc_folio *folio, unsigned int flags)

@@ -25,6 +25,7 @@ struct invalidation {
 	enum pc_strategy strategy;
 	unsigned long first, end; /* the whole pages to remove */
 	struct edge edges[2];
+	uint64_t dirty_from; /* zeroed bytes from here on stay dirty */
 	unsigned long reserved; /* for swapping the edges in */
 	struct reap_batch *batch;
 };
@@ -43,6 +44,7 @@ static int begin(struct invalidation *inv, struct pc_mapping *mapping,
 	*inv = (struct invalidation){
 		.mapping = mapping,
 		.strategy = load_relaxed(&cache->live.strategy),
+		.dirty_from = UINT64_MAX,
 	};
 	if (cache->scratch && bounds % PC_PAGE_SIZE) {
 		int err = budget_reserve(cache, 2);
@@ -123,16 +125,54 @@ static int prepare_pages(struct invalidation *inv)
 	return 0;
 }
 
-/* Storage zeroes its own copy of an edge. Swap cannot. */
-static int prepare_edge(struct invalidation *inv, struct edge *edge)
+/* Finds the dirty bytes of an edge that will no longer need writing, if any. */
+static bool edge_discards(const struct invalidation *inv,
+			  const struct edge *edge, struct pc_folio *folio,
+			  struct extent *hole)
 {
-	struct pc_mapping *mapping = inv->mapping;
+	uint64_t end = min_of(edge->end, inv->dirty_from);
+
+	if (edge->start >= end || !folio_test(folio, FOLIO_DIRTY))
+		return false;
+	*hole = folio_extent(folio, edge->start, end);
+	return true;
+}
+
+/* Storage zeroes its own copy of an edge, so those bytes will stop being dirty.
+ */
+static int prepare_stored_edge(struct invalidation *inv, struct edge *edge)
+{
+	struct pc_folio *folio = pc_lookup(inv->mapping, page_of(edge->start));
+	struct extent hole;
+	int err = 0;
+
+	if (!folio)
+		return 0;
+	folio_lock(folio);
+	if (edge_discards(inv, edge, folio, &hole) &&
+	    extents_prepare_remove(&folio->dirty, hole))
+		err = writeback_folios(inv->mapping, &folio, 1);
+	folio_unlock(folio, 0);
+	folio_put(inv->mapping->cache, folio);
+	return err;
+}
+
+/* Swap cannot zero its copy, so the page comes in and will be dirtied. */
+static int prepare_scratch_edge(struct invalidation *inv, struct edge *edge)
+{
 	unsigned long index = page_of(edge->start);
 
-	if (!mapping->cache->scratch || edge->start >= edge->end ||
-	    !xa_get_mark(&mapping->tree, index, MARK_DATA))
+	if (!xa_get_mark(&inv->mapping->tree, index, MARK_DATA))
 		return 0;
-	return fill_page(mapping, &inv->reserved, index, &edge->folio);
+	return fill_page(inv->mapping, &inv->reserved, index, &edge->folio);
+}
+
+static int prepare_edge(struct invalidation *inv, struct edge *edge)
+{
+	if (edge->start >= edge->end)
+		return 0;
+	return inv->mapping->cache->scratch ? prepare_scratch_edge(inv, edge) :
+					      prepare_stored_edge(inv, edge);
 }
 
 /* All of a removal that can fail. */
@@ -161,11 +201,13 @@ static int trim(struct invalidation *inv, unsigned int keep_marks)
 	return err;
 }
 
-static void zero_edge(struct pc_mapping *mapping, struct edge *edge)
+static void zero_edge(struct invalidation *inv, struct edge *edge)
 {
+	struct pc_mapping *mapping = inv->mapping;
 	struct pc_cache *cache = mapping->cache;
 	unsigned long index = page_of(edge->start);
 	struct pc_folio *folio = edge->folio;
+	struct extent hole;
 
 	if (!cache->scratch && edge->start < edge->end)
 		folio = pc_lookup(mapping, index);
@@ -177,8 +219,13 @@ static void zero_edge(struct pc_mapping *mapping, struct edge *edge)
 	memset(folio_data(&cache->pool, folio) +
 		       (edge->start - bytes_of(folio->index)),
 	       0, edge->end - edge->start);
-	if (cache->scratch)
-		folios_dirty(mapping, &folio, 1, index, index + 1);
+	if (cache->scratch) {
+		folios_dirty(mapping, &folio, 1);
+	} else if (edge_discards(inv, edge, folio, &hole)) {
+		extents_remove(&folio->dirty, hole);
+		if (!extents_count(folio->dirty))
+			folios_clean(mapping, &folio, 1);
+	}
 	folio_unlock(folio, FOLIO_UPTODATE);
 	folio_put(cache, folio);
 	edge->folio = NULL;
@@ -193,7 +240,7 @@ static void commit(struct invalidation *inv)
 		sweep_truncate(inv->mapping, inv->first, last_index(inv),
 			       inv->strategy);
 	for (int i = 0; i < 2; i++)
-		zero_edge(inv->mapping, &inv->edges[i]);
+		zero_edge(inv, &inv->edges[i]);
 	count_event(inv->mapping->cache, EV_INVALIDATIONS, 1);
 }
 
@@ -237,13 +284,13 @@ int pc_punch(struct pc_mapping *mapping, uint64_t offset, uint64_t length,
 
 	if (err)
 		return err;
-	/* Storage learns a new size by the writing of the last page: keep it.
-	 */
+	/* Storage learns a new size when the last byte is written: keep it. */
 	size = pc_size(mapping);
 	if (!mapping->cache->scratch &&
 	    load_relaxed(&mapping->stored_size) < size) {
 		end = min_of(end, size);
 		end_page = min_of(page_of(end), page_of(size - 1));
+		inv.dirty_from = size - 1;
 	}
 	if (offset < end)
 		plan(&inv, offset, end, end_page);

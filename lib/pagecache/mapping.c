@@ -119,6 +119,8 @@ void uncount_folio(struct pc_cache *cache, struct state_delta *delta,
 		delta->n[NR_PINNED] -= folio_pages(folio);
 	if (cache->scratch && (dirty || folio->swap))
 		delta->n[NR_DATA]--;
+	if (!cache->scratch && dirty)
+		extents_clear(&folio->dirty);
 }
 
 void uncount_values(struct pc_cache *cache, struct state_delta *delta,

@@ -55,7 +55,7 @@ bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
 	/* A slot that cannot be evicted to would be swap space wasted. */
 	for (i = 0; i < count && cache->scratch; i++) {
 		if (folios[i]->swap)
-			folios_dirty(mapping, &folios[i], 1, 0, ULONG_MAX);
+			folios_dirty(mapping, &folios[i], 1);
 	}
 
 	xa_lock(&mapping->tree);

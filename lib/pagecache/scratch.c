@@ -214,7 +214,7 @@ static int allocate_pages(struct pc_mapping *mapping, unsigned long *reserved,
 			return err;
 		folio_lock(folio);
 		folio_clear(folio, FOLIO_UNUSED);
-		folios_dirty(mapping, &folio, 1, index, index + 1);
+		folios_dirty(mapping, &folio, 1);
 		folio_pin_filled_hole(mapping, folio);
 		folio_unlock(folio, 0);
 		folio_put(mapping->cache, folio);

@@ -8,6 +8,11 @@
 /* A view lasts for one reply, so waiting starts by yielding. */
 #define YIELDS_BEFORE_SLEEP 100
 #define SLEEP_US 100
+/* Splitting an entry into pages takes one node for this many of them. */
+#define NODE_SLOTS 64
+
+/* From libxarray's insides: gives the cursor nodes for later calls to use. */
+bool xas_reserve(struct xa_state *xas, unsigned long nr);
 
 /*
  * New readers see that the folio is not up to date, and queue on the I/O lock.
@@ -30,63 +35,49 @@ void folio_exclude_readers(struct pc_folio *folio)
 	}
 }
 
-/* What a large folio was, before it is cut up. */
-struct original {
-	unsigned int flags, dirty_first, dirty_end;
-};
-
 /* Only the pages that need writing stay dirty. */
 static void inherit(struct xa_state *xas, struct pc_folio *page,
-		    unsigned int nth, const struct original *original,
+		    unsigned int flags, union extents dirty,
 		    struct state_delta *delta)
 {
-	unsigned int flags = original->flags;
-
 	page->order = 0;
-	page->swap = 0;
-	if (flags & FOLIO_DIRTY) {
-		if (nth >= original->dirty_first && nth < original->dirty_end) {
-			page->dirty.end = 1;
-		} else {
-			flags &= ~FOLIO_DIRTY;
-			xas_clear_mark(xas, MARK_DATA);
-			xas_clear_mark(xas, MARK_FAILED);
-			delta->n[NR_DIRTY]--;
-		}
+	page->dirty = dirty;
+	if (flags & FOLIO_DIRTY && !extents_count(dirty)) {
+		flags &= ~FOLIO_DIRTY;
+		xas_clear_mark(xas, MARK_DATA);
+		xas_clear_mark(xas, MARK_FAILED);
+		delta->n[NR_DIRTY]--;
 	}
 	store_relaxed(&page->flags, flags);
 }
 
 /* The head is frozen, and the tree and the lists are locked. */
-static int split_frozen(struct pc_mapping *mapping, struct pc_folio *head)
+static void split_frozen(struct xa_state *xas, struct pc_folio *head,
+			 const union extents *dirty)
 {
-	struct original original = {
-		.flags = load_relaxed(&head->flags) | FOLIO_UPTODATE,
-		.dirty_first = head->dirty.first,
-		.dirty_end = head->dirty.end,
-	};
-	XA_STATE(xas, &mapping->tree, head->index);
+	unsigned int flags = load_relaxed(&head->flags) | FOLIO_UPTODATE;
+	struct pc_mapping *mapping = head->mapping;
 	unsigned int pages = folio_pages(head);
 	struct state_delta delta = { .n[NR_FOLIOS] = pages - 1 };
 
-	xas_load(&xas);
-	xas_split(&xas, 0);
-	if (xas_error(&xas))
-		return xas_error(&xas);
+	xas_set(xas, head->index);
+	xas_load(xas);
+	xas_split(xas, 0);
+	extents_clear(&head->dirty);
 
 	for (unsigned int nth = 0; nth < pages; nth++) {
 		struct pc_folio *page = head + nth;
 
-		xas_set(&xas, head->index + nth);
-		xas_load(&xas);
-		inherit(&xas, page, nth, &original, &delta);
+		xas_set(xas, head->index + nth);
+		xas_load(xas);
+		inherit(xas, page, flags, dirty[nth], &delta);
 		if (!nth)
 			continue;
 		page->mapping = mapping;
 		page->index = head->index + nth;
 		lists_add_tail(mapping->cache, head, page);
 		folio_thaw(page, 1);
-		xas_replace(&xas, page);
+		xas_replace(xas, page);
 	}
 	if (folio_place(head) == PLACE_LAUNDRY &&
 	    !folio_test(head, FOLIO_DIRTY)) {
@@ -94,22 +85,38 @@ static int split_frozen(struct pc_mapping *mapping, struct pc_folio *head)
 		lists_add(mapping->cache, head, PLACE_READY);
 	}
 	account(mapping, &delta);
+}
+
+/* Gives each page of a folio its own share of the dirty extents. */
+static int split_extents(struct pc_folio *folio, union extents *dirty)
+{
+	for (unsigned int nth = 0; nth < folio_pages(folio); nth++) {
+		if (!extents_of_page(folio->dirty, nth, &dirty[nth]))
+			continue;
+		while (nth--)
+			extents_clear(&dirty[nth]);
+		return -ENOMEM;
+	}
 	return 0;
 }
 
-static int split_folio(struct pc_mapping *mapping, struct pc_folio *folio)
+/* The cursor has the nodes that the split needs. */
+static int split_folio(struct xa_state *xas, struct pc_folio *folio)
 {
+	union extents dirty[PC_MAX_FOLIO / PC_PAGE_SIZE];
+	struct pc_mapping *mapping = folio->mapping;
 	struct pc_cache *cache = mapping->cache;
-	int err = -EAGAIN;
+	int err = split_extents(folio, dirty);
+	bool frozen = false;
 
 	/* Reclaim or a passing reader can come between the two steps. */
-	while (err == -EAGAIN) {
+	while (!err && !frozen) {
 		folio_exclude_readers(folio);
 		xa_lock(&mapping->tree);
 		pthread_mutex_lock(&cache->lru_lock);
-		if (folio_freeze(folio, 2)) {
-			err = split_frozen(mapping, folio);
-			folio_set(folio, FOLIO_UPTODATE);
+		frozen = folio_freeze(folio, 2);
+		if (frozen) {
+			split_frozen(xas, folio, dirty);
 			folio_thaw(folio, 2);
 		}
 		pthread_mutex_unlock(&cache->lru_lock);
@@ -118,17 +125,19 @@ static int split_folio(struct pc_mapping *mapping, struct pc_folio *folio)
 	return err;
 }
 
-int split_at(struct pc_mapping *mapping, unsigned long index)
+/* The cursor has the nodes that the split needs. */
+static int split_entry(struct pc_mapping *mapping, struct xa_state *xas,
+		       unsigned long index)
 {
 	unsigned int aligned = __builtin_ctzl(index), order;
-	XA_STATE(xas, &mapping->tree, index);
 	struct pc_folio *folio = NULL;
 	void *entry;
 	int err;
 
 	xa_lock(&mapping->tree);
-	entry = xas_load(&xas);
-	order = xas_get_order(&xas);
+	xas_set(xas, index);
+	entry = xas_load(xas);
+	order = xas_get_order(xas);
 	if (order > aligned && is_folio(entry)) {
 		folio = entry;
 		folio_get(folio);
@@ -137,15 +146,33 @@ int split_at(struct pc_mapping *mapping, unsigned long index)
 			.n[NR_SHADOW_ENTRIES] = (1L << (order - aligned)) - 1,
 		};
 
-		xas_split(&xas, aligned);
-		if (!xas_error(&xas))
-			account(mapping, &delta);
+		xas_split(xas, aligned);
+		account(mapping, &delta);
 	}
 	xa_unlock(&mapping->tree);
 	if (!folio)
-		return xas_error(&xas);
+		return 0;
 
-	err = split_folio(mapping, folio);
+	err = split_folio(xas, folio);
 	folio_put(mapping->cache, folio);
+	return err;
+}
+
+/*
+ * The node allocator may sleep until a grace period ends, which a reader that
+ * spins on the frozen folio would prevent. So the nodes come first. Meanwhile
+ * the entry can only become a shadow of the same order, or go.
+ */
+int split_at(struct pc_mapping *mapping, unsigned long index)
+{
+	unsigned int order = xa_get_order(&mapping->tree, index);
+	XA_STATE(xas, &mapping->tree, index);
+	int err = -ENOMEM;
+
+	if (order <= (unsigned int)__builtin_ctzl(index))
+		return 0;
+	if (xas_reserve(&xas, (1UL << order) / NODE_SLOTS))
+		err = split_entry(mapping, &xas, index);
+	xas_destroy(&xas);
 	return err;
 }

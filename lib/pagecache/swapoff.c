@@ -55,7 +55,7 @@ static void leave_file(struct pc_mapping *mapping, struct pc_folio *folio,
 {
 	folio_lock(folio);
 	if (swap_file_of(folio->swap) == id)
-		folios_dirty(mapping, &folio, 1, 0, ULONG_MAX);
+		folios_dirty(mapping, &folio, 1);
 	folio_unlock(folio, 0);
 	folio_put(mapping->cache, folio);
 }

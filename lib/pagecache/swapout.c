@@ -35,7 +35,9 @@ static int write_batch(struct pc_mapping *mapping, struct folio_batch *batch)
 	if (!err && written < batch->count)
 		err = -ENOSPC;
 	store_relaxed(&cache->swap.error, err);
-	folios_end_write(mapping, batch, written);
+	if (written)
+		folios_clean(mapping, batch->folios, written);
+	folios_end_write(cache, batch);
 	return err;
 }
 

@@ -17,40 +17,63 @@ struct write {
 	unsigned long reserved;
 };
 
-/* Copies a busy folio's part, and moves on. */
-static void copy_in(struct write *write, struct pc_folio *folio)
+/*
+ * Records which bytes of a busy folio the write is about to dirty. A folio that
+ * can take no more extents is written back first. Cannot fail on a clean one.
+ */
+static int add_extent(struct write *write, struct pc_folio *folio)
 {
-	uint64_t end = min_of(write->end, bytes_of(folio_end(folio)));
+	struct extent extent = folio_extent(folio, write->position, write->end);
+	int err = 0;
 
-	memcpy(folio_data(&write->mapping->cache->pool, folio) +
-		       (write->position - bytes_of(folio->index)),
-	       write->data + (write->position - write->start),
-	       end - write->position);
-	write->position = end;
+	if (write->mapping->cache->scratch)
+		return 0;
+	while (!err && extents_add(&folio->dirty, extent))
+		err = writeback_folios(write->mapping, &folio, 1);
+	return err;
 }
 
-/* The size comes first: write-back stops at the end of the file. */
+/* Copies a busy folio's part, and moves on. */
+static int copy_in(struct write *write, struct pc_folio *folio)
+{
+	struct extent part = folio_extent(folio, write->position, write->end);
+	int err = add_extent(write, folio);
+
+	if (err)
+		return err;
+	memcpy(folio_data(&write->mapping->cache->pool, folio) + part.start,
+	       write->data + (write->position - write->start),
+	       part.end - part.start);
+	write->position += part.end - part.start;
+	return 0;
+}
+
+/* The size comes first: write-back looks no further than the end of the file.
+ */
 static void commit(struct write *write, struct pc_folio **folios,
 		   unsigned int count)
 {
 	raise_size(&write->mapping->size, write->position);
-	folios_dirty(write->mapping, folios, count, page_of(write->start),
-		     pages_for(write->position));
+	folios_dirty(write->mapping, folios, count);
 }
 
 /* Takes over the reference. */
-static void write_folio(struct write *write, struct pc_folio *folio)
+static int write_folio(struct write *write, struct pc_folio *folio)
 {
 	struct pc_cache *cache = write->mapping->cache;
+	int err;
 
 	folio_lock(folio);
-	copy_in(write, folio);
-	commit(write, &folio, 1);
-	folio_pin_filled_hole(write->mapping, folio);
+	err = copy_in(write, folio);
+	if (!err) {
+		commit(write, &folio, 1);
+		folio_pin_filled_hole(write->mapping, folio);
+	}
 	folio_unlock(folio, 0);
 	folio_note_use(cache, folio, write->previous, write->start,
 		       write->end - write->start);
 	folio_put(cache, folio);
+	return err;
 }
 
 /* Makes folios for whole pages, which need not be read first. */
@@ -82,9 +105,7 @@ static int write_step(struct write *write)
 				&folio);
 	else if (!(folio = lookup_filled(write->mapping, index)))
 		err = write_new_folios(write);
-	if (folio)
-		write_folio(write, folio);
-	return err;
+	return folio ? write_folio(write, folio) : err;
 }
 
 static int write_all(struct write *write)

@@ -2,6 +2,10 @@
 /*
  * Writing dirty folios to storage, a run at a time.
  *
+ * Storage is given the dirty bytes and no others. The clean bytes around them
+ * may be stale, and writing those would undo another writer's change. Dirty
+ * bytes that lie together in the file go in one call, across folios.
+ *
  * A pass that skips busy folios can share a range with others like it: each
  * takes the next run that is free, so they write side by side.
  */
@@ -50,7 +54,18 @@ static struct pc_folio *begin_run(struct pc_mapping *mapping,
 	return NULL;
 }
 
-/* Adds the folios whose dirty pages follow on with no gap. */
+static bool first_byte_dirty(struct pc_folio *folio)
+{
+	return !extents_at(folio->dirty, 0).start;
+}
+
+static bool last_byte_dirty(struct pc_folio *folio)
+{
+	return extents_at(folio->dirty, extents_count(folio->dirty) - 1).end ==
+	       bytes_of(folio_pages(folio));
+}
+
+/* Adds the folios whose dirty bytes follow on with no gap. */
 static void extend_run(struct pc_mapping *mapping, struct folio_batch *run,
 		       unsigned long end)
 {
@@ -59,15 +74,15 @@ static void extend_run(struct pc_mapping *mapping, struct folio_batch *run,
 
 	end = min_of(end, last->index + RUN_PAGES);
 	xa_lock(&mapping->tree);
-	while (last->dirty.end == folio_pages(last) && folio_end(last) < end &&
+	while (last_byte_dirty(last) && folio_end(last) < end &&
 	       run->count < PC_MAX_IO_PAGES - 1) {
 		xas_set(&xas, folio_end(last));
 		last = xas_load(&xas);
 		if (!is_folio(last) || !folio_test(last, FOLIO_DIRTY) ||
 		    !folio_trylock(last))
 			break;
-		/* Only clean() could have cleaned it, and we hold that off. */
-		if (last->dirty.first) {
+		/* It is still dirty: cleaning takes the tree's lock. */
+		if (!first_byte_dirty(last)) {
 			folio_unlock(last, 0);
 			break;
 		}
@@ -77,26 +92,65 @@ static void extend_run(struct pc_mapping *mapping, struct folio_batch *run,
 	xa_unlock(&mapping->tree);
 }
 
-static int write_run(struct pc_mapping *mapping, struct folio_batch *run)
-{
-	struct pc_folio *first = run->folios[0];
-	uint64_t offset = bytes_of(first->index + first->dirty.first);
-	uint64_t left = excess_of(pc_size(mapping), offset);
+/* Dirty bytes that lie together in the file, gathered for one call. */
+struct request {
+	uint64_t start, end;
+	int count;
 	struct iovec iov[PC_MAX_IO_PAGES];
-	int count = 0;
+};
 
-	for (unsigned int i = 0; i < run->count && left; i++) {
-		struct pc_folio *folio = run->folios[i];
-		size_t length = min_of(
-			bytes_of(folio->dirty.end - folio->dirty.first), left);
+static int submit(struct pc_mapping *mapping, struct request *request)
+{
+	int count = request->count;
 
-		iov_append(iov, &count,
-			   folio_data(&mapping->cache->pool, folio) +
-				   bytes_of(folio->dirty.first),
-			   length);
-		left -= length;
+	request->count = 0;
+	return count ? storage_write(mapping, request->iov, count,
+				     request->start) :
+		       0;
+}
+
+/* Adds a folio's extents to the request, and submits it at each gap. */
+static int add_folio(struct pc_mapping *mapping, struct request *request,
+		     struct pc_folio *folio)
+{
+	char *data = folio_data(&mapping->cache->pool, folio);
+	uint64_t base = bytes_of(folio->index);
+
+	for (unsigned int i = 0; i < extents_count(folio->dirty); i++) {
+		struct extent extent = extents_at(folio->dirty, i);
+
+		if (!request->count || base + extent.start != request->end) {
+			int err = submit(mapping, request);
+
+			if (err)
+				return err;
+			request->start = base + extent.start;
+		}
+		iov_append(request->iov, &request->count, data + extent.start,
+			   extent.end - extent.start);
+		request->end = base + extent.end;
 	}
-	return storage_write(mapping, iov, count, offset);
+	return 0;
+}
+
+int writeback_folios(struct pc_mapping *mapping, struct pc_folio **folios,
+		     unsigned int count)
+{
+	struct request request;
+	int err = 0;
+
+	request.count = 0;
+	for (unsigned int i = 0; i < count && !err; i++)
+		err = add_folio(mapping, &request, folios[i]);
+	if (!err)
+		err = submit(mapping, &request);
+	if (err)
+		folios_mark_failed(mapping, folios, count);
+	else
+		folios_clean(mapping, folios, count);
+	flusher_note_result(mapping, err);
+	flusher_unwatch(mapping);
+	return err;
 }
 
 /* Writes the next run, and moves *index past it. */
@@ -115,12 +169,8 @@ static int writeback_step_locked(struct pc_mapping *mapping,
 	}
 	extend_run(mapping, &run, end);
 	*index = folio_end(run.folios[run.count - 1]);
-	err = write_run(mapping, &run);
-	if (err)
-		folios_mark_failed(mapping, &run);
-	flusher_note_result(mapping, err);
-	folios_end_write(mapping, &run, err ? 0 : run.count);
-	flusher_unwatch(mapping);
+	err = writeback_folios(mapping, run.folios, run.count);
+	folios_end_write(mapping->cache, &run);
 	return err;
 }
 

@@ -114,6 +114,7 @@ static int write_stored(void *owner, const struct iovec *iov, int count,
 	int err;
 
 	pass_gate(&file->writes);
+	file->write_calls++;
 	err = file->good_from && offset >= file->good_from ? 0 :
 							     file->write_error;
 	pthread_mutex_lock(&file->lock);

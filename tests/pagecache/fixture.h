@@ -32,6 +32,7 @@ struct file {
 	struct gate reads, writes;
 	_Atomic int read_error, write_error, change_error;
 	uint64_t good_from; /* if not 0, writes from here on never fail */
+	_Atomic uint64_t write_calls;
 };
 
 extern struct pc_cache *cache;

@@ -4,6 +4,10 @@
  *
  * Each worker has a file and its model, so the results are exact while they
  * fight over memory. Meddlers read all the files, and steer the cache.
+ *
+ * A worker also plays a second party, who changes bytes in storage behind the
+ * cache. Write-back must never undo those. The cache may serve either value, so
+ * the model holds the old one, and the second party only flips FOREIGN_BIT.
  */
 #include <xarray-internal.h>
 
@@ -11,6 +15,8 @@
 
 #define FILE_ROOM (10 * MIB)
 #define WORKERS 4
+/* Set in no byte that is written through the cache. */
+#define FOREIGN_BIT 0x80
 /* ThreadSanitizer looks at every byte that is copied. */
 #ifdef __SANITIZE_THREAD__
 #define STEPS 200
@@ -38,7 +44,10 @@ struct worker {
 	pthread_t thread;
 	struct file *file;
 	char *model, *buffer;
+	char *foreign; /* FOREIGN_BIT where storage must have it */
+	char *pending; /* set where the cache may yet write back */
 	uint64_t size, random;
+	uint64_t offset; /* of the last step */
 	int steps;
 	bool may_fail; /* for want of memory, and then with nothing changed */
 };
@@ -70,13 +79,32 @@ static bool succeeded(struct worker *worker, long result)
 	return result >= 0;
 }
 
+/* Compares with the model. A foreign byte may be served old or new. */
+static bool matches(struct worker *worker, uint64_t offset, size_t length)
+{
+	const char *model = worker->model + offset;
+
+	for (size_t at = 0; at < length; at += PAGE) {
+		size_t end = min_of(at + PAGE, length);
+
+		if (!memcmp(worker->buffer + at, model + at, end - at))
+			continue;
+		for (size_t i = at; i < end; i++) {
+			if ((worker->buffer[i] &
+			     ~worker->foreign[offset + i]) != model[i])
+				return false;
+		}
+	}
+	return true;
+}
+
 static void do_read(struct worker *worker, uint64_t offset, size_t length)
 {
 	ssize_t got = file_read(worker->file, offset, worker->buffer, length);
 
 	if (succeeded(worker, got) &&
 	    ((size_t)got != min_of(length, excess_of(worker->size, offset)) ||
-	     memcmp(worker->buffer, worker->model + offset, got) != 0))
+	     !matches(worker, offset, got)))
 		ck_abort_msg("wrong data in %zu bytes at %lu", length, offset);
 }
 
@@ -86,7 +114,7 @@ static void do_write(struct worker *worker, uint64_t offset, size_t length)
 
 	for (size_t at = 0; at < length; at += 1000)
 		memset(worker->buffer + at,
-		       1 + (int)random_below(&worker->random, 255),
+		       1 + (int)random_below(&worker->random, FOREIGN_BIT - 1),
 		       min_of(length - at, 1000));
 	done = file_write(worker->file, offset, worker->buffer, length);
 	if (!succeeded(worker, done))
@@ -94,29 +122,92 @@ static void do_write(struct worker *worker, uint64_t offset, size_t length)
 	if ((size_t)done != length && !worker->may_fail)
 		ck_abort_msg("a short write");
 	memcpy(worker->model + offset, worker->buffer, done);
+	memset(worker->foreign + offset, 0, done);
+	memset(worker->pending + offset, 1, done);
 	worker->size = max_of(worker->size, offset + done);
+}
+
+/* Many short writes close together, which leave gaps within pages. */
+static void do_scatter(struct worker *worker, uint64_t offset)
+{
+	uint64_t span = random_below(&worker->random, 2) ? PAGE : 16 * PAGE;
+
+	offset = min_of(offset, FILE_ROOM - span - 64);
+	for (int i = 0; i < 16; i++)
+		do_write(worker, offset + random_below(&worker->random, span),
+			 1 + random_below(&worker->random, 64));
+}
+
+/* The second party leaves alone the bytes that the cache may yet write. */
+static void do_foreign_write(struct worker *worker, uint64_t offset,
+			     size_t length)
+{
+	struct file *file = worker->file;
+
+	if (cache->scratch)
+		return;
+	pthread_mutex_lock(&file->lock);
+	for (uint64_t at = offset;
+	     at < min_of(offset + length, file->stored_size); at++) {
+		if (worker->pending[at])
+			continue;
+		worker->foreign[at] = (char)FOREIGN_BIT;
+		file->stored[at] = (char)(file->stored[at] | FOREIGN_BIT);
+	}
+	pthread_mutex_unlock(&file->lock);
+}
+
+static void zero_model(struct worker *worker, uint64_t offset, uint64_t length)
+{
+	memset(worker->model + offset, 0, length);
+	memset(worker->foreign + offset, 0, length);
+	memset(worker->pending + offset, 0, length);
 }
 
 static void do_truncate(struct worker *worker, uint64_t size)
 {
 	if (!succeeded(worker, file_truncate(worker->file, size)))
 		return;
-	memset(worker->model + size, 0, excess_of(worker->size, size));
+	zero_model(worker, size, excess_of(worker->size, size));
 	worker->size = size;
 }
 
 static void do_punch(struct worker *worker, uint64_t offset, uint64_t length)
 {
+	/* The last byte may stay dirty, to tell storage the size. */
+	uint64_t last = excess_of(worker->size, 1);
+	char pending = worker->pending[last];
+
 	if (succeeded(worker, file_punch(worker->file, offset, length)))
-		memset(worker->model + offset, 0, length);
+		zero_model(worker, offset, length);
+	worker->pending[last] = pending;
 }
 
 static void do_peek(struct worker *worker, uint64_t index)
 {
 	if (succeeded(worker,
 		      pc_peek(worker->file->mapping, index, worker->buffer)) &&
-	    memcmp(worker->buffer, worker->model + index * PAGE, PAGE) != 0)
+	    !matches(worker, index * PAGE, PAGE))
 		ck_abort_msg("wrong data in a peek at page %lu", index);
+}
+
+static bool storage_matches(struct worker *worker)
+{
+	const char *stored = worker->file->stored;
+
+	for (uint64_t at = 0; at < worker->size; at += PAGE) {
+		uint64_t end = min_of(at + PAGE, worker->size);
+
+		if (!memchr(worker->foreign + at, FOREIGN_BIT, end - at) &&
+		    !memcmp(stored + at, worker->model + at, end - at))
+			continue;
+		for (uint64_t i = at; i < end; i++) {
+			if (stored[i] !=
+			    (worker->model[i] | worker->foreign[i]))
+				return false;
+		}
+	}
+	return true;
 }
 
 static void do_sync(struct worker *worker)
@@ -128,9 +219,10 @@ static void do_sync(struct worker *worker)
 		return;
 	pthread_mutex_lock(&file->lock);
 	if (pc_is_dirty(file->mapping) || file->stored_size != worker->size ||
-	    memcmp(file->stored, worker->model, worker->size) != 0)
+	    !storage_matches(worker))
 		ck_abort_msg("storage is wrong after a sync");
 	pthread_mutex_unlock(&file->lock);
+	memset(worker->pending, 0, worker->size);
 }
 
 static void steer(struct pc_mapping *mapping, uint64_t *random)
@@ -168,16 +260,24 @@ static void step(struct worker *worker)
 {
 	uint64_t *random = &worker->random;
 	uint64_t offset = pick(random, FILE_ROOM);
-	size_t length = pick_length(random, offset, MIB);
 	uint64_t dice = random_below(random, 100);
+	size_t length;
 
+	/* Often near the last step, so that operations meet within a folio. */
+	if (!random_below(random, 3))
+		offset = (worker->offset + random_below(random, PAGE)) %
+			 FILE_ROOM;
+	worker->offset = offset;
+	length = pick_length(random, offset, MIB);
 	if (dice < 35)
 		do_read(worker, offset, length);
 	else if (dice < 42)
 		for (int i = 0; i < 6 && offset < FILE_ROOM; i++)
 			do_read(worker, offset += length, length);
-	else if (dice < 75)
+	else if (dice < 69)
 		do_write(worker, offset, length);
+	else if (dice < 75)
+		do_scatter(worker, offset);
 	else if (dice < 79)
 		do_truncate(worker, offset);
 	else if (dice < 85)
@@ -188,6 +288,11 @@ static void step(struct worker *worker)
 		do_sync(worker);
 	else
 		steer(worker->file->mapping, random);
+	/* Beside what has just been cached, written or zeroed. */
+	if (!random_below(random, 4))
+		do_foreign_write(worker,
+				 excess_of(offset, random_below(random, PAGE)),
+				 PAGE);
 }
 
 static void *work(void *arg)
@@ -256,6 +361,8 @@ static int set_up(const struct variant *variant, int count, int steps)
 		workers[i] = (struct worker){
 			.file = file_new(0, FILE_ROOM),
 			.model = calloc(1, FILE_ROOM + 2 * MIB),
+			.foreign = calloc(1, FILE_ROOM + 2 * MIB),
+			.pending = calloc(1, FILE_ROOM),
 			.buffer = aligned_alloc(PAGE, MIB),
 			.random = test_seed() * WORKERS + i,
 			.steps = steps,
@@ -272,6 +379,8 @@ static void tear_down(int count)
 		do_sync(w);
 		file_close(w->file);
 		free(w->model);
+		free(w->foreign);
+		free(w->pending);
 		free(w->buffer);
 	}
 	stop_cache();
