@@ -142,7 +142,7 @@ poll() {
 
 	until "${@:2}"; do
 		((SECONDS <= end)) || return 1
-		if ((++tries < 20)); then sleep 0.01; else sleep 0.1; fi
+		if ((++tries < 20)); then sleep 0.005; else sleep 0.05; fi
 	done
 }
 

@@ -48,6 +48,7 @@ test_git() {
 	git -C "$SRC/clone" fsck --strict
 }
 
+long_test build_of_pagefs
 plain_only build_of_pagefs
 time_limit build_of_pagefs 400
 test_build_of_pagefs() {

@@ -171,11 +171,10 @@ test_failed_read_is_eio_and_is_retried() {
 	held "verify 0 24M"
 }
 
-time_limit find_needs_few_descriptors 180
-test_find_needs_few_descriptors() {
-	local dirs dir
+# find_needs_few_descriptors DIRECTORIES: each has a hundred files.
+find_needs_few_descriptors() {
+	local dirs=$1 dir
 
-	dirs=$(scaled 2000 150)
 	[[ ${PRIVATE_MOUNTS-} ]] && mount_tmpfs "$SRC"
 	(cd "$SRC" && seq "$dirs" | xargs mkdir)
 	for ((dir = 1; dir <= dirs; dir++)); do
@@ -193,6 +192,9 @@ test_find_needs_few_descriptors() {
 	done
 	assert_eq "$(cat "$MNT"/{1..20}/* | grep -c data)" 2000 "files read"
 }
+for_each find_needs_few_descriptors 150 2000
+long_test find_needs_few_descriptors_2000
+plain_only find_needs_few_descriptors_2000
 
 test_file_is_whole_after_a_prompt_umount() {
 	random_file data 40M

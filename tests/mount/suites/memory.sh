@@ -11,6 +11,7 @@ for name in {sequential,page_to_a_node}_{source,scratch} slow_source; do
 	plain_only "$name"
 	time_limit "$name" $((cache * 10))
 done
+long_test page_to_a_node_{source,scratch}
 
 # move COMMAND...: sixteen processes each run fileio on a file of their own.
 move() {

@@ -310,14 +310,16 @@ test_read_only_mount_changes_nothing() {
 	assert_eq "$(<"$MNT/file")" data
 }
 
-time_limit directory_of_a_million_names 300
-test_directory_of_a_million_names() {
-	local count
+directory_lists_names() {
+	local count=$1
 
-	count=$(scaled 1000000 30000)
 	mount_tmpfs "$SRC" nr_inodes=0
 	fileio "names $SRC $count"
 	mount_fs
 	find "$MNT" -mindepth 1 -maxdepth 1 -printf '%f\n' | sort -n | cmp - <(seq 0 $((count - 1)))
 	test -f "$MNT/$((count - 1))"
 }
+for_each directory_lists_names 30000 1000000
+long_test directory_lists_names_1000000
+plain_only directory_lists_names_1000000
+time_limit directory_lists_names_1000000 300
