@@ -9,6 +9,16 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
+
+# pagefs relies on glibc's rwlock that prefers writers, and on its fts(3).
+AC_CACHE_CHECK([whether the C library is glibc], [pagefs_cv_glibc],
+	[AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <limits.h>
+#if !defined __GLIBC__ || defined __UCLIBC__
+#error not glibc
+#endif]])], [pagefs_cv_glibc=yes], [pagefs_cv_glibc=no])])
+AS_IF([test "$pagefs_cv_glibc" != yes],
+	[AC_MSG_ERROR([pagefs needs glibc, and $CC uses another C library])])
+
 AC_SYS_LARGEFILE
 AM_PROG_AR
 LT_INIT
@@ -23,6 +33,8 @@ PKG_CHECK_MODULES([URCU], [liburcu-memb >= 0.13 liburcu-cds], [],
 	[AC_MSG_ERROR([liburcu 0.13 or later is missing (Debian: liburcu-dev)])])
 PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.14], [],
 	[AC_MSG_ERROR([libfuse 3.14 or later is missing (Debian: libfuse3-dev)])])
+PKG_CHECK_MODULES([MOUNT], [mount], [],
+	[AC_MSG_ERROR([libmount is missing (Debian: libmount-dev)])])
 AC_DEFINE([FUSE_USE_VERSION], [312], [The libfuse API that we are written to.])
 
 AC_ARG_WITH([seccomp],

@@ -85,9 +85,9 @@ static int send_text(const char *path, unsigned long request,
 	if (!status && ioctl(mount.fd, request, message)) {
 		int error = errno;
 
-		status =
-			fail(path, "%s",
-			     *message->error ? message->error : explain(error));
+		status = fail(path, "%s",
+			      *message->error ? message->error :
+						explain(path, error));
 		if (request == PAGEFS_IOC_SET && error == EINVAL)
 			status = EXIT_USAGE;
 	}

@@ -7,10 +7,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
+#include <libmount/libmount.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -24,36 +22,38 @@ int device_of(int dir, const char *path, dev_t *device)
 	return 0;
 }
 
-/* Spaces in names are escaped there, so the separator is unambiguous. */
-static bool is_pagefs_line(const char *line, dev_t device)
+static int count_mounts(struct libmnt_table *table, dev_t device)
 {
-	static const char type[] = " - fuse.pagefs ";
-	const char *separator = strstr(line, " - ");
-	unsigned int dev_major, dev_minor;
+	struct libmnt_iter *iter = mnt_new_iter(MNT_ITER_FORWARD);
+	struct libmnt_fs *fs;
+	int count = 0;
 
-	return separator && !strncmp(separator, type, strlen(type)) &&
-	       sscanf(line, "%*u %*u %u:%u", &dev_major, &dev_minor) == 2 &&
-	       makedev(dev_major, dev_minor) == device;
+	if (!iter)
+		return -ENOMEM;
+	while (!mnt_table_next_fs(table, iter, &fs))
+		count += mnt_fs_get_devno(fs) == device &&
+			 mnt_fs_match_fstype(fs, "fuse.pagefs");
+	mnt_free_iter(iter);
+	return count;
 }
 
 int pagefs_mounts(pid_t pid, dev_t device)
 {
-	char path[64] = "/proc/self/mountinfo", *line = NULL;
-	size_t capacity = 0;
-	int count = 0;
-	FILE *table;
+	char path[64] = "/proc/self/mountinfo";
+	struct libmnt_table *table;
+	int result;
 
 	/* FUSE has no block device. */
 	if (major(device))
 		return 0;
 	if (pid)
 		snprintf(path, sizeof(path), "/proc/%d/mountinfo", pid);
-	table = fopen(path, "re");
+	table = mnt_new_table();
 	if (!table)
-		return -errno;
-	while (getline(&line, &capacity, table) > 0)
-		count += is_pagefs_line(line, device);
-	free(line);
-	fclose(table);
-	return count;
+		return -ENOMEM;
+	result = mnt_table_parse_file(table, path);
+	if (!result)
+		result = count_mounts(table, device);
+	mnt_unref_table(table);
+	return result;
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "connection.h"
 #include "progress.h"
 
 __attribute__((format(printf, 2, 0))) static void
@@ -46,14 +47,19 @@ int misuse(const char *subject, const char *format, ...)
 	return EXIT_USAGE;
 }
 
-const char *explain(int error)
+const char *explain(const char *path, int error)
 {
-	switch (error) {
-	case ENOTCONN:
-	case ECONNABORTED:
-		return "the mount is dead: its daemon has ended";
-	case ENOTTY:
+	if (error == ENOTTY)
 		return "the mount's daemon is too old for this command";
+	if (!path || (error != ENOTCONN && error != ECONNABORTED))
+		return strerror(error);
+	switch (connection_state(path)) {
+	case CONNECTION_UP:
+		return "the mount's source is disconnected";
+	case CONNECTION_DOWN:
+		return "the mount is dead: its daemon has ended";
+	case CONNECTION_UNKNOWN:
+		return "the mount is dead, or its source is disconnected";
 	default:
 		return strerror(error);
 	}
@@ -61,7 +67,7 @@ const char *explain(int error)
 
 int fail_errno(const char *subject, int error)
 {
-	return fail(subject, "%s", explain(error));
+	return fail(subject, "%s", explain(subject, error));
 }
 
 void print_name(FILE *out, const char *name, enum escape_style style)
@@ -84,6 +90,18 @@ char *percent_format(char text[SIZE_TEXT_MAX], uint64_t part, uint64_t whole)
 uint64_t pages_of(uint64_t bytes)
 {
 	return bytes / PAGEFS_PAGE_SIZE + (bytes % PAGEFS_PAGE_SIZE != 0);
+}
+
+uint64_t bytes_of(uint64_t pages)
+{
+	return pages > UINT64_MAX / PAGEFS_PAGE_SIZE ? UINT64_MAX :
+						       pages * PAGEFS_PAGE_SIZE;
+}
+
+void add_saturating(uint64_t *sum, uint64_t more)
+{
+	if (__builtin_add_overflow(*sum, more, sum))
+		*sum = UINT64_MAX;
 }
 
 int read_size(const char *text, uint64_t *size)

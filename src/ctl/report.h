@@ -20,8 +20,8 @@ int misuse(const char *subject, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 int fail_errno(const char *subject, int error);
 
-/* What an errno from a mount means to a user. */
-const char *explain(int error);
+/* What an errno from the mount at this path means to a user. */
+const char *explain(const char *path, int error);
 
 void print_name(FILE *out, const char *name, enum escape_style style);
 
@@ -29,11 +29,14 @@ void print_name(FILE *out, const char *name, enum escape_style style);
 char *percent_format(char text[SIZE_TEXT_MAX], uint64_t part, uint64_t whole);
 
 /* As SIZE_TEXT(). */
-#define PAGES_TEXT(pages) SIZE_TEXT(PAGEFS_PAGE_SIZE *(pages))
+#define PAGES_TEXT(pages) SIZE_TEXT(bytes_of(pages))
 #define PERCENT_TEXT(part, whole) \
 	percent_format((char[SIZE_TEXT_MAX]){ 0 }, (part), (whole))
 
 uint64_t pages_of(uint64_t bytes);
+/* Three sparse files can pass 2^64 bytes, so these two stop at UINT64_MAX. */
+uint64_t bytes_of(uint64_t pages);
+void add_saturating(uint64_t *sum, uint64_t more);
 /* Parses an operand, or says what is wrong with it. Returns an exit status. */
 int read_size(const char *text, uint64_t *size);
 

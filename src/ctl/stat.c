@@ -20,8 +20,8 @@ static int tally_file(const struct target *file, struct tally *tally,
 	if (target_ioctl(file, PAGEFS_IOC_FILE_STATS, stats))
 		return EXIT_FAILURE;
 	state_add(&tally->state, &stats->state);
-	tally->pages += pages_of(stats->size);
-	tally->bytes += stats->size;
+	add_saturating(&tally->pages, pages_of(stats->size));
+	add_saturating(&tally->bytes, stats->size);
 	tally->files++;
 	return 0;
 }

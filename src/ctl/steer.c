@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 
 #include "commands.h"
 #include "progress.h"
@@ -48,7 +49,7 @@ static uint64_t total_size(char *const *paths)
 	for (; *paths; paths++) {
 		if (stat(*paths, &attr) || !S_ISREG(attr.st_mode))
 			return 0;
-		total += attr.st_size;
+		add_saturating(&total, attr.st_size);
 	}
 	return total;
 }
@@ -150,19 +151,19 @@ static int measure_file(const struct target *file, void *arg)
 	if (!mount || target_ioctl(file, PAGEFS_IOC_FILE_STATS, &stats))
 		return EXIT_FAILURE;
 	if (pages_of(stats.size) > stats.state.pinned_pages)
-		mount->wanted_pages +=
-			pages_of(stats.size) - stats.state.pinned_pages;
+		add_saturating(&mount->wanted_pages,
+			       pages_of(stats.size) - stats.state.pinned_pages);
 	if (!(stats.flags & PAGEFS_FILE_PINNED))
 		file_set_add(&plan->unpinned, &file->attr);
-	plan->bytes += stats.size;
+	add_saturating(&plan->bytes, stats.size);
 	return 0;
 }
 
 static int check_room(const struct pin_plan *plan)
 {
 	for (const struct pin_mount *m = plan->mounts; m; m = m->next)
-		if (m->wanted_pages &&
-		    m->pinned_pages + m->wanted_pages > m->limit_pages)
+		if (m->wanted_pages >
+		    m->limit_pages - MIN(m->pinned_pages, m->limit_pages))
 			return fail(
 				NULL,
 				"cannot pin %s: this cache_size allows %s to be pinned, and %s already is",

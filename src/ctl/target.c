@@ -37,7 +37,7 @@ static int check_filesystem(const char *path, int handle)
 		return fail_errno(path, -found);
 	found = pagefs_mounts(0, device);
 	if (found < 0)
-		return fail("/proc/self/mountinfo", "%s", explain(-found));
+		return fail_errno("/proc/self/mountinfo", -found);
 	return found ? 0 : fail(path, "not on a pagefs mount");
 }
 
@@ -49,12 +49,12 @@ static int reopen(struct target *target, int handle)
 	if (check_filesystem(target->path, handle))
 		return EXIT_FAILURE;
 	if (fstat(handle, &target->attr))
-		return fail_errno(target->path, errno);
+		return -errno;
 	if (!S_ISREG(target->attr.st_mode) && !S_ISDIR(target->attr.st_mode))
 		return fail(target->path, "not a regular file or a directory");
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	target->fd = open_to_look(link, 0);
-	return target->fd < 0 ? fail_errno(target->path, errno) : 0;
+	return target->fd < 0 ? -errno : 0;
 }
 
 static int check_kind(const struct target *target, enum target_kind kind)
@@ -66,7 +66,8 @@ static int check_kind(const struct target *target, enum target_kind kind)
 	return 0;
 }
 
-int target_open(struct target *target, const char *path, enum target_kind kind)
+int target_try_open(struct target *target, const char *path,
+		    enum target_kind kind)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC);
 	int status;
@@ -78,12 +79,22 @@ int target_open(struct target *target, const char *path, enum target_kind kind)
 	close(handle);
 	if (status)
 		return status;
-	if (target_ioctl(target, PAGEFS_IOC_INFO, &target->info) ||
-	    check_kind(target, kind)) {
+	if (ioctl(target->fd, PAGEFS_IOC_INFO, &target->info))
+		status = -errno;
+	else
+		status = check_kind(target, kind);
+	if (status)
 		target_close(target);
+	return status;
+}
+
+int target_open(struct target *target, const char *path, enum target_kind kind)
+{
+	int status = target_try_open(target, path, kind);
+
+	if (status == -EINTR && progress_interrupted())
 		return EXIT_FAILURE;
-	}
-	return 0;
+	return status < 0 ? fail_errno(path, -status) : status;
 }
 
 void target_close(struct target *target)

@@ -25,6 +25,9 @@ enum target_kind {
 };
 
 int target_open(struct target *target, const char *path, enum target_kind kind);
+/* The same, but an error from the mount is returned as -errno, unreported. */
+int target_try_open(struct target *target, const char *path,
+		    enum target_kind kind);
 void target_close(struct target *target);
 
 bool target_is_root(const struct target *target);

@@ -12,12 +12,12 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "commands.h"
+#include "connection.h"
 #include "mounts.h"
 #include "report.h"
 #include "target.h"
@@ -56,16 +56,6 @@ static int unmount(const char *path)
 	return fail_errno(path, errno);
 }
 
-static bool is_dead_pagefs(const char *path)
-{
-	struct statfs space;
-	dev_t device;
-
-	return statfs(path, &space) && errno == ENOTCONN &&
-	       !device_of(AT_FDCWD, path, &device) &&
-	       pagefs_mounts(0, device) > 0;
-}
-
 /* A pidfd, or -1: in another pid namespace the number is not the daemon's. */
 static int find_daemon(const struct target *mount)
 {
@@ -97,13 +87,14 @@ static int await_end(const char *path, int daemon)
 static int sync_and_unmount(struct target *mount, int daemon, bool force)
 {
 	int error = ioctl(mount->fd, PAGEFS_IOC_SYNC) ? errno : 0;
+	const char *cause = explain(mount->path, error);
 
 	target_close(mount);
 	if (error && !force)
 		return fail(
 			mount->path,
 			"left mounted, as data cannot reach the source: %s (--force discards it)",
-			explain(error));
+			cause);
 	if (unmount(mount->path))
 		return EXIT_FAILURE;
 	/* A bind mount keeps the daemon in work. */
@@ -113,8 +104,39 @@ static int sync_and_unmount(struct target *mount, int daemon, bool force)
 	if (error)
 		return fail(mount->path,
 			    "unmounted, but data did not reach the source: %s",
-			    explain(error));
+			    cause);
 	return 0;
+}
+
+static bool is_mount_root(const char *path)
+{
+	struct statx attr;
+
+	return !statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &attr) &&
+	       attr.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+/* The root cannot be opened, so nobody can ask the daemon what it holds. */
+static int unmount_unreachable(const char *path, int error, bool force)
+{
+	bool dead = connection_state(path) == CONNECTION_DOWN;
+	const char *cause = explain(path, error);
+
+	if (!dead && !force)
+		return fail(
+			path,
+			"left mounted, as it may hold data that cannot reach the source: %s (--force discards it)",
+			cause);
+	if (unmount(path))
+		return EXIT_FAILURE;
+	if (dead)
+		return fail(
+			path,
+			"unmounted, but the mount was dead: writes to files left open may be lost");
+	return fail(
+		path,
+		"unmounted, but any unwritten data did not reach the source: %s",
+		cause);
 }
 
 int cmd_umount(const struct invocation *call)
@@ -123,15 +145,11 @@ int cmd_umount(const struct invocation *call)
 	struct target mount;
 	int daemon, status;
 
-	if (is_dead_pagefs(path)) {
-		if (unmount(path))
-			return EXIT_FAILURE;
-		return fail(
-			path,
-			"unmounted, but the mount was dead: writes to files left open may be lost");
-	}
-	if (target_open(&mount, path, TARGET_MOUNT))
-		return EXIT_FAILURE;
+	status = target_try_open(&mount, path, TARGET_MOUNT);
+	if (status < 0 && status != -EACCES && is_mount_root(path))
+		return unmount_unreachable(path, -status, call->force);
+	if (status)
+		return status < 0 ? fail_errno(path, -status) : status;
 	if (target_need_owner(&mount)) {
 		target_close(&mount);
 		return EXIT_FAILURE;
