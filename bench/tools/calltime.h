@@ -1,16 +1,24 @@
 /* SPDX-License-Identifier: MIT */
-/* How calltime.so, preloaded into a command, reports to stopwatch. */
+/* How stopwatch and calltime.so, preloaded into a command, talk. */
 #ifndef CALLTIME_H
 #define CALLTIME_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* Names the descriptor that a process writes its span to as it exits. */
+/* Names the descriptor of a struct calltime, which both of them map. */
 #define CALLTIME_FD "CALLTIME_FD"
 
-/* From the start of its first invalidating call to the end of its last. */
-struct call_span {
-	uint64_t start_ns, end_ns;
+struct calltime {
+	/* Set by stopwatch; its options explain them. */
+	uint64_t calls_left;
+	int mount_fd;
+	bool through_close, until_empty;
+
+	/* Set by calltime.so. */
+	uint64_t start_ns; /* the first call began */
+	uint64_t return_ns; /* the last call returned */
+	uint64_t settled_ns; /* everything was freed */
 };
 
 #endif

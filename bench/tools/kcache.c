@@ -7,9 +7,11 @@
  *	kcache count FILE...	prints their resident and shadow pages, or
  *				nothing on a kernel that cannot count them
  */
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,6 +33,12 @@ struct cache_counts {
 	uint64_t resident, dirty, writeback, evicted, recently_evicted;
 };
 
+/* A range of a file to read, and the range of the file to evict. */
+struct part {
+	const char *path;
+	uint64_t start, end, evict_start, evict_end;
+};
+
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;
@@ -49,26 +57,52 @@ static void page_out(int fd, uint64_t offset, size_t length)
 	munmap(map, length);
 }
 
-/* Reading, unlike faulting, gets the folios that trunc-bench would. */
+/*
+ * Reading, unlike faulting, gets the folios that trunc-bench would. Sending the
+ * data to /dev/null takes the same readahead path, and copies nothing.
+ */
+static void *fill_part(void *argument)
+{
+	const struct part *part = argument;
+	int fd = must_open(part->path, O_RDWR);
+	int null = must_open("/dev/null", O_WRONLY);
+
+	for (uint64_t chunk = part->start; chunk < part->end; chunk += CHUNK) {
+		uint64_t end = smaller(chunk + CHUNK, part->end);
+		off_t offset = chunk;
+
+		must_move(sendfile(null, fd, &offset, end - chunk), end - chunk,
+			  part->path);
+		if (chunk >= part->evict_start && chunk < part->evict_end)
+			page_out(fd, chunk,
+				 smaller(end, part->evict_end) - chunk);
+	}
+	close(null);
+	close(fd);
+	return NULL;
+}
+
+/*
+ * Two threads take half of the file each. The second keeps its first chunk
+ * until the end, or the first thread's readahead would load it again.
+ */
 static void fill(const char *path, uint64_t keep)
 {
-	static char buffer[BENCH_MIB];
 	int fd = must_open(path, O_RDWR);
-	uint64_t size = file_size(fd), evict_end = size - smaller(keep, size);
-	uint64_t done = 0, evicted = 0;
+	uint64_t size = file_size(fd);
+	uint64_t evict_end = size - smaller(keep, size);
+	uint64_t middle = size / 2 / CHUNK * CHUNK;
+	struct part first = { path, 0, middle, 0, evict_end };
+	struct part second = { path, middle, size, middle + CHUNK, evict_end };
+	pthread_t thread;
 
-	while (done < size) {
-		size_t length = smaller(sizeof(buffer), size - done);
-
-		must_move(read(fd, buffer, length), length, path);
-		done += length;
-		if (evicted < evict_end &&
-		    (done % CHUNK == 0 || done == size)) {
-			page_out(fd, evicted,
-				 smaller(done, evict_end) - evicted);
-			evicted = done;
-		}
-	}
+	errno = pthread_create(&thread, NULL, fill_part, &first);
+	if (errno)
+		err(1, "cannot start a thread");
+	fill_part(&second);
+	pthread_join(thread, NULL);
+	if (middle < evict_end)
+		page_out(fd, middle, smaller(CHUNK, evict_end - middle));
 	close(fd);
 }
 

@@ -1,12 +1,27 @@
 // SPDX-License-Identifier: MIT
 /*
  * Opens and closes a file many times, and prints the mean nanoseconds of an
- * open, and of an open with its close.
+ * open, of an open with its close, and of both with a read in between.
  */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "bench.h"
+
+static uintmax_t time_with_read(const char *path, uintmax_t count)
+{
+	uint64_t start = now_ns();
+	char byte;
+
+	for (uintmax_t i = 0; i < count; i++) {
+		int fd = must_open(path, O_RDONLY);
+
+		must_move(read(fd, &byte, 1), 1, path);
+		if (close(fd))
+			err(1, "cannot close %s", path);
+	}
+	return (now_ns() - start) / count;
+}
 
 int main(int argc, char **argv)
 {
@@ -27,5 +42,6 @@ int main(int argc, char **argv)
 	}
 	printf("cycle %ju\n", (now_ns() - start) / count);
 	printf("open %ju\n", opening / count);
+	printf("read-cycle %ju\n", time_with_read(argv[1], count));
 	return 0;
 }

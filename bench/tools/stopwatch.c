@@ -2,44 +2,57 @@
 /*
  * Runs a command, and prints what it took as "name nanoseconds" lines:
  *
- *	command		from starting it to its exit
- *	call		its truncate, fadvise or unlink calls alone, given
- *			--preload with the path of calltime.so
- *	settled		from the first of those until the pagefs mount given by
- *			--mount has freed everything; without one, as call
- *	cpu		of all the threads of the process given by --daemon
+ *	call		its truncate, fadvise or unlink calls alone
+ *	settled		from the start of the first call until everything is
+ *			freed; as call, unless pagefs has deferred work
+ *	command		from its start to its exit, less the wait for settling
+ *	cpu		of all the threads of the daemon
  *
- * --until-empty is for commands whose work reaches pagefs after they return:
- * the mount has not settled while it holds a page or a shadow.
- * --reader FILE adds the latency of reading that file meanwhile; see reader.c.
+ *	--preload FILE	calltime.so, without which there is no call or settled
+ *	--calls N	how many such calls the command makes (1)
+ *	--through-close	close the file as part of the call: pagefs learns of a
+ *			plain fadvise only then
+ *	--mount DIR	the pagefs mount to settle
+ *	--until-empty	the mount has not settled while it holds a page or a
+ *			shadow: the work may reach pagefs after the call
+ *	--daemon PID	the process whose CPU time to give
+ *	--reader FILE	also time reads of that file meanwhile; see reader.c
  */
 #include <getopt.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench.h"
 #include "calltime.h"
-#include "common/pagefs-ioctl.h"
 #include "reader.h"
 
 /* Longer than a daemon polls, and than a tick, which updates its CPU clock. */
 #define QUIET_US 20000
-#define PATIENCE_NS 30000000000ULL
 
 static struct {
 	const char *preload, *reader;
-	int mount_fd;
 	pid_t daemon;
-	bool until_empty;
-} options = { .mount_fd = -1 };
+	struct calltime call;
+} options = { .call = { .calls_left = 1, .mount_fd = -1 } };
+
+static int open_for_command(const char *path)
+{
+	int fd = open(path, O_RDONLY);
+
+	if (fd < 0)
+		err(1, "cannot open %s", path);
+	return fd;
+}
 
 static char **parse_arguments(int argc, char **argv)
 {
 	static const struct option known[] = {
+		{ "calls", required_argument, NULL, 'n' },
+		{ "through-close", no_argument, NULL, 'c' },
 		{ "daemon", required_argument, NULL, 'd' },
 		{ "mount", required_argument, NULL, 'm' },
 		{ "preload", required_argument, NULL, 'p' },
@@ -53,13 +66,17 @@ static char **parse_arguments(int argc, char **argv)
 		if (option == 'd')
 			options.daemon = number_argument(optarg, 1);
 		else if (option == 'm')
-			options.mount_fd = must_open(optarg, O_RDONLY);
+			options.call.mount_fd = open_for_command(optarg);
+		else if (option == 'n')
+			options.call.calls_left = number_argument(optarg, 1);
+		else if (option == 'c')
+			options.call.through_close = true;
 		else if (option == 'p')
 			options.preload = optarg;
 		else if (option == 'r')
 			options.reader = optarg;
 		else if (option == 'e')
-			options.until_empty = true;
+			options.call.until_empty = true;
 		else
 			exit(2);
 	}
@@ -81,23 +98,27 @@ static uint64_t daemon_cpu_once_quiet(void)
 	return clock_ns(clock);
 }
 
-/* Returns the descriptor that the command's call_span will come from. */
-static int arrange_preload(void)
+/* Returns the page that calltime.so will fill in. */
+static const struct calltime *arrange_preload(void)
 {
+	int fd = memfd_create("calltime", 0);
+	struct calltime *call;
 	char text[32];
-	int ends[2];
 
-	if (pipe2(ends, O_NONBLOCK))
-		err(1, "pipe");
-	if (!options.preload)
-		return ends[0];
+	if (fd < 0)
+		err(1, "memfd_create");
+	must_move(write(fd, &options.call, sizeof(*call)), sizeof(*call),
+		  "memfd");
+	call = mmap(NULL, sizeof(*call), PROT_READ, MAP_SHARED, fd, 0);
+	if (call == MAP_FAILED)
+		err(1, "mmap");
+	snprintf(text, sizeof(text), "%d", fd);
+	setenv(CALLTIME_FD, text, 1);
 	/* A path would be split at its spaces and colons. */
 	snprintf(text, sizeof(text), "/proc/%d/fd/%d", getpid(),
 		 must_open(options.preload, O_RDONLY));
 	setenv("LD_PRELOAD", text, 1);
-	snprintf(text, sizeof(text), "%d", ends[1]);
-	setenv(CALLTIME_FD, text, 1);
-	return ends[0];
+	return call;
 }
 
 static void run(char **command)
@@ -112,32 +133,6 @@ static void run(char **command)
 		errx(1, "%s failed", *command);
 }
 
-static bool mount_is_empty(void)
-{
-	struct pagefs_mount_stats stats;
-
-	if (ioctl(options.mount_fd, PAGEFS_IOC_MOUNT_STATS, &stats))
-		err(1, "cannot read the mount's counters");
-	return !stats.state.resident_pages && !stats.state.shadow_pages &&
-	       !stats.pending_free;
-}
-
-/* Returns when it had settled. */
-static uint64_t settle(void)
-{
-	uint64_t deadline = now_ns() + PATIENCE_NS;
-
-	for (;;) {
-		if (ioctl(options.mount_fd, PAGEFS_IOC_SETTLE))
-			err(1, "cannot settle the mount");
-		if (!options.until_empty || mount_is_empty())
-			return now_ns();
-		if (now_ns() > deadline)
-			errx(1, "the mount did not become empty");
-		usleep(100);
-	}
-}
-
 static void print(const char *name, uintmax_t ns)
 {
 	printf("%s %ju\n", name, ns);
@@ -146,28 +141,26 @@ static void print(const char *name, uintmax_t ns)
 int main(int argc, char **argv)
 {
 	char **command = parse_arguments(argc, argv);
-	int span_fd = arrange_preload();
-	uint64_t cpu, start, exited, settled = 0;
-	struct call_span call;
+	const struct calltime *call =
+		options.preload ? arrange_preload() : &options.call;
+	uint64_t cpu, start;
 
 	if (options.reader)
 		reader_start(options.reader);
 	cpu = daemon_cpu_once_quiet();
 	start = now_ns();
 	run(command);
-	exited = now_ns();
-	if (options.mount_fd >= 0)
-		settled = settle();
-
-	print("command", exited - start);
-	if (read(span_fd, &call, sizeof(call)) == sizeof(call)) {
-		if (!settled)
-			settled = call.end_ns;
-		print("call", call.end_ns - call.start_ns);
-		print("settled", settled - call.start_ns);
-		if (options.reader)
-			reader_report(call.start_ns, settled);
+	print("command",
+	      now_ns() - start - (call->settled_ns - call->return_ns));
+	if (options.preload) {
+		if (call->calls_left)
+			errx(1, "%s did not make the calls to be timed",
+			     *command);
+		print("call", call->return_ns - call->start_ns);
+		print("settled", call->settled_ns - call->start_ns);
 	}
+	if (options.reader)
+		reader_report(call->start_ns, call->settled_ns);
 	if (options.daemon)
 		print("cpu", daemon_cpu_once_quiet() - cpu);
 	return 0;

@@ -3,10 +3,10 @@
 # shellcheck shell=bash
 
 plain_only experiments_run_and_pass_their_checks wrong_workload_gives_no_figure \
-	interrupt_leaves_nothing bad_arguments_get_one_line table_has_medians_and_ratios
+	interrupt_leaves_nothing bad_arguments_get_one_line statistics_and_reports
 
 bench() {
-	"$TOP/bench/run" --build "$BUILD" --dir "$SRC" --runs 1 "$@"
+	"$TOP/bench/run" --build "$BUILD" --dir "$SRC" --report "$T/report.html" --runs 1 "$@"
 }
 
 assert_nothing_left() {
@@ -18,7 +18,7 @@ test_experiments_run_and_pass_their_checks() {
 	need_commands xfs_io
 	bench truncate fadvise rm half dirty swap-search --rows trim,fuse,locate,walk \
 		huge=64M swapoff=1M --json "$T/runs.json" >"$T/out"
-	assert_eq "$(grep -cE '^  trim +[0-9].* [num]?s ' <(grep -v '|' "$T/out"))" 5 'tables with the row'
+	assert_eq "$(grep -cE '^  trim +[0-9.]+ [num]?s ' <(grep -v '|' "$T/out"))" 5 'tables with the row'
 	assert_match "$(<"$T/runs.json")" '"rm", "row": "trim", "metric": "shadow", "runs": \[16384\]'
 	assert_nothing_left
 }
@@ -38,7 +38,7 @@ test_interrupt_leaves_nothing() {
 	local status=0
 
 	env --default-signal=INT "$TOP/bench/run" --build "$BUILD" --dir "$SRC" \
-		truncate --rows trim huge=200G &
+		--report "$T/report.html" truncate --rows trim huge=200G &
 	wait_for is_benchmark_mounted
 	kill -INT $!
 	wait $! || status=$?
@@ -52,16 +52,10 @@ test_bad_arguments_get_one_line() {
 	assert_refuses 'names no setting' bench nonsense=1
 	assert_refuses "huge takes a number.*'lots'" bench huge=lots
 	assert_refuses 'runs takes a number' bench --runs 0
+	assert_refuses 'is not a program' bench --daemon "$T"
 	assert_refuses 'cannot write to' bench --json "$T/missing/runs.json"
 }
 
-test_table_has_medians_and_ratios() {
-	local table
-
-	printf '%s\t%s\t%s\t%s\n' column t time ns versus t vs slow ratio 'slow over fast' slow:t fast:t >"$T/layout"
-	printf 'e\t%s\tt\t%s\n' fast 3000 slow 9000000 fast 1000 slow 7000000 fast 2000 >"$T/results"
-	table=$(awk -F '\t' -v experiment=e -f "$TOP/bench/lib/table.awk" "$T/layout" "$T/results")
-	assert_match "$table" 'fast +2\.00 us \+-50% +4000x'
-	assert_match "$table" 'slow +8\.00 ms \+-1[23]% +1\.00x'
-	assert_match "$table" '4000  slow over fast'
+test_statistics_and_reports() {
+	PYTHONPATH=$TOP/bench python3 -B -m unittest discover "$TOP/tests/bench"
 }
