@@ -5,13 +5,14 @@
  * Locks and waits, in the order in which they are taken:
  *
  *	cache->tune_lock	resizing, pinning, swapoff
- *	dirty throttling	dirty_claim()
+ *	dirty throttling	dirty_claim(), swap_throttle()
  *	memory			budget_reserve(), with no folio referenced
  *	mapping->io_lock	shared: fill, write, write-back; exclusive:
  *				invalidation. Prefers writers; never taken
  *				twice, nor with a folio referenced.
- *	reaper.work_lock
  *	FOLIO_BUSY		in ascending order of index
+ *	reaper.work_lock
+ *	swap.resize_lock
  *	the tree's lock
  *	cache->lru_lock
  *	and last, one at a time: the pool's, the swap's, flusher.lock,
@@ -133,8 +134,9 @@ struct pc_mapping {
 	struct cds_list_head dirty_link;
 	uint64_t dirty_since;
 	unsigned int flushes; /* queued or running */
-	_Atomic bool failing; /* its last write-back failed */
-	_Atomic int error; /* of the last one that did */
+	/* While it has MARK_FAILED: the element of nr_failing_in that counts
+	 * it. */
+	_Atomic unsigned int *_Atomic failing;
 	_Atomic unsigned long resume_at; /* where the next flush starts */
 
 	struct cds_list_head link; /* under cache->mappings_lock */
@@ -155,6 +157,9 @@ struct reaper {
 	pthread_t thread;
 };
 
+/* Domains that hash alike count as one, which costs only some write-through. */
+#define DOMAIN_HASH_BITS 10
+
 struct flusher {
 	pthread_mutex_t lock;
 	struct cds_list_head
@@ -162,6 +167,10 @@ struct flusher {
 	bool idle; /* its timer may be too late for a new mapping */
 	bool busy_lately; /* a mapping was listed since it last woke */
 	bool urged; /* someone is waiting for clean pages */
+	bool throttled; /* likewise, but not for those of failing mappings */
+	unsigned long nr_mappings, nr_failing;
+	_Atomic unsigned int
+		nr_failing_in[1 << DOMAIN_HASH_BITS]; /* by domain */
 
 	struct turnstile throttle;
 	_Atomic unsigned long claimed; /* pages that writers may yet dirty */
@@ -381,13 +390,30 @@ int storage_write(struct pc_mapping *mapping, const struct iovec *iov,
 void readahead_note(struct pc_mapping *mapping, struct pc_stream *stream,
 		    uint64_t offset, size_t length);
 
-/* dirty.c */
-/* Waits until this many more pages may be dirtied. */
-int dirty_claim(struct pc_mapping *mapping, unsigned long pages);
+/* throttle.c */
+/* Waits until this many more pages may be dirtied. False: write through. */
+bool dirty_claim(struct pc_mapping *mapping, unsigned long pages);
+/* Claims them only if that keeps the dirty pages within a limit. Never waits.
+ */
+bool dirty_try_claim(struct pc_cache *cache, unsigned long pages,
+		     unsigned long limit);
 void dirty_unclaim(struct pc_cache *cache, unsigned long pages);
 /* The most pages that may be dirty or pinned. */
 unsigned long unevictable_cap(struct pc_cache *cache);
 unsigned long dirty_limit(struct pc_cache *cache);
+
+/* swap-throttle.c: end each claim with dirty_unclaim(). */
+/* Waits until this many more pages may be dirtied. Fails if swap-out does. */
+int swap_throttle(struct pc_cache *cache, unsigned long pages);
+bool swap_throttle_try(struct pc_cache *cache, unsigned long pages);
+/* swap_throttle() and budget_reserve(): both, or neither. */
+int scratch_reserve(struct pc_cache *cache, unsigned long pages);
+
+/* write-through.c */
+int write_through(struct pc_mapping *mapping, const void *data, uint64_t start,
+		  uint64_t end);
+
+/* dirty.c */
 /* Marks busy folios dirty. If they have storage, add their extents first. */
 void folios_dirty(struct pc_mapping *mapping, struct pc_folio **folios,
 		  unsigned int count);
@@ -424,14 +450,15 @@ unsigned int errseq_sample(struct pc_mapping *mapping);
 int flusher_start(struct pc_cache *cache);
 /* The mapping has its first dirty folio. */
 void flusher_watch(struct pc_mapping *mapping);
-/* The mapping may have lost its last. */
-void flusher_unwatch(struct pc_mapping *mapping);
-/* Notes how a write to storage ended. */
-void flusher_note_result(struct pc_mapping *mapping, int err);
+/* The mapping may have lost its last, or have begun or ceased to fail. */
+void flusher_update(struct pc_mapping *mapping);
+/* Whether this mapping, or another of its domain, is failing. */
+bool flusher_domain_failing(struct pc_mapping *mapping);
 /* Asks for clean pages now, even from mappings that have been failing. */
 void flusher_urge(struct pc_cache *cache);
-/* The error that keeps this mapping's writer from ever finding room, or 0. */
-int flusher_stuck(struct pc_mapping *mapping);
+/* Asks only the others. False if there are dirty mappings and all are failing.
+ */
+bool flusher_urge_healthy(struct pc_cache *cache);
 
 /* invalidate.c */
 /* Discards everything, for pc_mapping_close(). */
@@ -466,9 +493,9 @@ void folios_discard(struct pc_mapping *mapping, struct pc_folio **folios,
 
 /* pin.c */
 unsigned long pin_limit(unsigned long pages);
-/* Pins busy folios while there is room. False if there was not. */
-bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
-		unsigned int count);
+/* Pins the busy folios of a fill while there is room. */
+void folios_pin_filled(struct pc_mapping *mapping, struct pc_folio **folios,
+		       unsigned int count);
 /* A scratch hole is never pinned. Call this once its busy folio is dirty. */
 void folio_pin_filled_hole(struct pc_mapping *mapping, struct pc_folio *folio);
 
@@ -479,7 +506,7 @@ void folio_pin_filled_hole(struct pc_mapping *mapping, struct pc_folio *folio);
  */
 unsigned long scratch_claim(struct pc_mapping *mapping, unsigned long first,
 			    unsigned long *end);
-/* The pages of data that swap has no room for. */
+/* The pages of data that swap has no room for, or is failing to take. */
 unsigned long scratch_unswappable(struct pc_cache *cache);
 /* Gives the disk back what the data no longer needs. */
 void scratch_release_space(struct pc_cache *cache);

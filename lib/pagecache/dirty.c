@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Dirty folios: how many there may be, and how one becomes dirty and clean.
+ * How a folio becomes dirty, and clean again.
  *
  *	clean --folios_dirty()--> dirty --folios_clean()--> clean
  *
@@ -9,95 +9,6 @@
  * folio whose write failed has simply never stopped being dirty.
  */
 #include "cache.h"
-
-/* How often a throttled writer looks again, should no event tell it to. */
-#define THROTTLE_POLL_MS 100
-
-/* Dirty and pinned pages leave a quarter of the cache for reads to go on. */
-unsigned long unevictable_cap(struct pc_cache *cache)
-{
-	return cache_pages(cache) - cache_pages(cache) / 4;
-}
-
-unsigned long dirty_limit(struct pc_cache *cache)
-{
-	unsigned long cap = unevictable_cap(cache);
-
-	return min_of(load_relaxed(&cache->live.dirty_limit),
-		      excess_of(cap, read_state(cache->state, NR_PINNED)));
-}
-
-/* A write larger than the whole limit goes alone. */
-static bool fits(struct pc_cache *cache, unsigned long claimed,
-		 unsigned long pages)
-{
-	unsigned long taken = read_state(cache->state, NR_DIRTY) + claimed;
-
-	return !taken || taken + pages <= dirty_limit(cache);
-}
-
-/* Acquire: pairs with dirty_unclaim(), to see what that claim became. */
-static bool try_claim(struct pc_cache *cache, unsigned long pages)
-{
-	_Atomic unsigned long *total = &cache->flusher.claimed;
-	unsigned long claimed =
-		atomic_load_explicit(total, memory_order_acquire);
-
-	while (fits(cache, claimed, pages)) {
-		if (atomic_compare_exchange_weak_explicit(
-			    total, &claimed, claimed + pages,
-			    memory_order_acquire, memory_order_acquire))
-			return true;
-	}
-	return false;
-}
-
-static int wait_for_claim(struct pc_mapping *mapping, unsigned long pages)
-{
-	struct pc_cache *cache = mapping->cache;
-	_Atomic uint64_t *failures = &cache->events[EV_WRITEBACK_ERRORS];
-	uint64_t failures_before = load_relaxed(failures);
-
-	for (;;) {
-		unsigned int sample = event_sample(&cache->progress);
-
-		if (try_claim(cache, pages))
-			return 0;
-		if (reaper_help(cache))
-			continue;
-		if (!fits(cache, 0, pages)) {
-			/* An old failure does not count: it may be over. */
-			int err = load_relaxed(failures) != failures_before ?
-					  flusher_stuck(mapping) :
-					  0;
-
-			if (err)
-				return err;
-			flusher_urge(cache);
-		}
-		event_wait(&cache->progress, sample, THROTTLE_POLL_MS);
-	}
-}
-
-int dirty_claim(struct pc_mapping *mapping, unsigned long pages)
-{
-	struct turnstile *throttle = &mapping->cache->flusher.throttle;
-	int err;
-
-	if (!turnstile_busy(throttle) && try_claim(mapping->cache, pages))
-		return 0;
-	turnstile_enter(throttle);
-	err = wait_for_claim(mapping, pages);
-	turnstile_leave(throttle);
-	return err;
-}
-
-void dirty_unclaim(struct pc_cache *cache, unsigned long pages)
-{
-	atomic_fetch_sub_explicit(&cache->flusher.claimed, pages,
-				  memory_order_release);
-	event_signal(&cache->progress);
-}
 
 /* The copy in swap is about to be stale; a hole is about to be data. */
 static void drop_swap_copy(struct pc_cache *cache, struct pc_folio *folio,

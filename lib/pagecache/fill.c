@@ -147,7 +147,7 @@ void fill_finish(struct pc_mapping *mapping, struct fill *fill,
 		    min_of(activated, fill->refaults));
 
 	if (pc_is_pinned(mapping))
-		folios_pin(mapping, batch->folios, batch->count);
+		folios_pin_filled(mapping, batch->folios, batch->count);
 	for (unsigned int i = 0; i < batch->count; i++)
 		folio_unlock(batch->folios[i], FOLIO_UPTODATE | flags);
 }

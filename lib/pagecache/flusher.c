@@ -25,6 +25,7 @@ void flusher_watch(struct pc_mapping *mapping)
 	if (cds_list_empty(&mapping->dirty_link)) {
 		mapping->dirty_since = monotonic_ms();
 		cds_list_add_tail(&mapping->dirty_link, &flusher->mappings);
+		flusher->nr_mappings++;
 	}
 	wake = flusher->idle;
 	flusher->idle = false;
@@ -34,32 +35,53 @@ void flusher_watch(struct pc_mapping *mapping)
 		event_signal(&flusher->wake);
 }
 
+/* Fibonacci hashing, which spreads keys that differ in any few bits. */
+static _Atomic unsigned int *domain_counter(struct pc_mapping *mapping)
+{
+	uint64_t hash = load_relaxed(&mapping->domain) * 0x9e3779b97f4a7c15;
+
+	return &mapping->cache->flusher
+			.nr_failing_in[hash >> (64 - DOMAIN_HASH_BITS)];
+}
+
+bool flusher_domain_failing(struct pc_mapping *mapping)
+{
+	return load_relaxed(&mapping->failing) ||
+	       load_relaxed(domain_counter(mapping));
+}
+
+static void set_failing(struct pc_mapping *mapping, bool failing)
+{
+	_Atomic unsigned int *counter = load_relaxed(&mapping->failing);
+	struct flusher *flusher = &mapping->cache->flusher;
+
+	if (failing && !counter) {
+		counter = domain_counter(mapping);
+		add_relaxed(counter, 1);
+		flusher->nr_failing++;
+		store_relaxed(&mapping->failing, counter);
+	} else if (!failing && counter) {
+		sub_relaxed(counter, 1);
+		flusher->nr_failing--;
+		store_relaxed(&mapping->failing, NULL);
+	}
+}
+
 /*
- * A writer sets its mark and then calls flusher_watch(), so under the lock we
- * either see the mark or go first.
+ * Whoever changes a mark calls this or flusher_watch() afterwards, so under the
+ * lock we either see the change or go first.
  */
-void flusher_unwatch(struct pc_mapping *mapping)
+void flusher_update(struct pc_mapping *mapping)
 {
 	struct flusher *flusher = &mapping->cache->flusher;
 
-	if (pc_is_dirty(mapping))
-		return;
 	pthread_mutex_lock(&flusher->lock);
-	if (!pc_is_dirty(mapping)) {
+	set_failing(mapping, xa_marked(&mapping->tree, MARK_FAILED));
+	if (!pc_is_dirty(mapping) && !cds_list_empty(&mapping->dirty_link)) {
 		cds_list_del_init(&mapping->dirty_link);
-		store_relaxed(&mapping->failing, false);
+		flusher->nr_mappings--;
 	}
 	pthread_mutex_unlock(&flusher->lock);
-}
-
-void flusher_note_result(struct pc_mapping *mapping, int err)
-{
-	store_relaxed(&mapping->failing, err != 0);
-	if (!err)
-		return;
-	store_relaxed(&mapping->error, err);
-	errseq_set_writeback_error(mapping, err);
-	count_event(mapping->cache, EV_WRITEBACK_ERRORS, 1);
 }
 
 void flusher_urge(struct pc_cache *cache)
@@ -70,24 +92,19 @@ void flusher_urge(struct pc_cache *cache)
 	event_signal(&cache->flusher.wake);
 }
 
-int flusher_stuck(struct pc_mapping *mapping)
+bool flusher_urge_healthy(struct pc_cache *cache)
 {
-	struct flusher *flusher = &mapping->cache->flusher;
-	struct pc_mapping *other;
-	int err = 0;
+	struct flusher *flusher = &cache->flusher;
+	bool hopeful;
 
-	if (load_relaxed(&mapping->failing))
-		return load_relaxed(&mapping->error);
 	pthread_mutex_lock(&flusher->lock);
-	cds_list_for_each_entry(other, &flusher->mappings, dirty_link) {
-		err = load_relaxed(&other->failing) ?
-			      load_relaxed(&other->error) :
-			      0;
-		if (!err)
-			break;
-	}
+	hopeful = !flusher->nr_failing ||
+		  flusher->nr_failing < flusher->nr_mappings;
+	flusher->throttled |= hopeful;
 	pthread_mutex_unlock(&flusher->lock);
-	return err;
+	if (hopeful)
+		event_signal(&flusher->wake);
+	return hopeful;
 }
 
 static void flush_work(struct pc_mapping *mapping, unsigned long index,
@@ -113,16 +130,17 @@ static void flush_work(struct pc_mapping *mapping, unsigned long index,
 }
 
 /* When a mapping should next be flushed. */
-static uint64_t due_at(struct pc_mapping *mapping, bool urged)
+static uint64_t due_at(struct pc_mapping *mapping)
 {
 	struct pc_cache *cache = mapping->cache;
 
 	/* Not at once: the last pass may have found nothing but busy folios. */
-	if (urged)
+	if (cache->flusher.urged)
 		return mapping->dirty_since + 1;
 	if (load_relaxed(&mapping->failing))
 		return mapping->dirty_since + RETRY_MS;
-	if (read_state(cache->state, NR_DIRTY) > dirty_limit(cache) / 2)
+	if (cache->flusher.throttled ||
+	    read_state(cache->state, NR_DIRTY) > dirty_limit(cache) / 2)
 		return mapping->dirty_since + 1;
 	return mapping->dirty_since + max_of(dirty_age(cache), 1);
 }
@@ -140,15 +158,16 @@ static uint64_t flush_due(struct flusher *flusher)
 {
 	uint64_t now = monotonic_ms(), sleep = WAIT_FOREVER;
 	struct pc_mapping *mapping;
-	bool early = false;
+	bool early = false, healthy_early = false;
 
 	cds_list_for_each_entry(mapping, &flusher->mappings, dirty_link) {
-		uint64_t due = due_at(mapping, flusher->urged);
+		uint64_t due = due_at(mapping);
 
 		if (mapping->flushes)
 			continue;
 		if (due > now) {
 			early = true;
+			healthy_early |= !load_relaxed(&mapping->failing);
 			sleep = min_of(sleep, due - now);
 			continue;
 		}
@@ -157,6 +176,7 @@ static uint64_t flush_due(struct flusher *flusher)
 			sleep = min_of(sleep, BACKOFF_MS);
 	}
 	flusher->urged &= early;
+	flusher->throttled &= healthy_early;
 	return sleep;
 }
 

@@ -27,6 +27,8 @@ struct invalidation {
 	struct edge edges[2];
 	uint64_t dirty_from; /* zeroed bytes from here on stay dirty */
 	unsigned long reserved; /* for swapping the edges in */
+	unsigned long claimed; /* for dirtying them */
+	int claim_error;
 	struct reap_batch *batch;
 };
 
@@ -36,8 +38,8 @@ static unsigned long last_index(const struct invalidation *inv)
 }
 
 /* `bounds` is the range's start and end or'ed: it tells if there are edges. */
-static int begin(struct invalidation *inv, struct pc_mapping *mapping,
-		 uint64_t bounds)
+static void begin(struct invalidation *inv, struct pc_mapping *mapping,
+		  uint64_t bounds)
 {
 	struct pc_cache *cache = mapping->cache;
 
@@ -47,14 +49,12 @@ static int begin(struct invalidation *inv, struct pc_mapping *mapping,
 		.dirty_from = UINT64_MAX,
 	};
 	if (cache->scratch && bounds % PC_PAGE_SIZE) {
-		int err = budget_reserve(cache, 2);
-
-		if (err)
-			return err;
-		inv->reserved = 2;
+		/* This matters only if an edge turns out to be in swap. */
+		inv->claim_error = scratch_reserve(cache, 2);
+		if (!inv->claim_error)
+			inv->reserved = inv->claimed = 2;
 	}
 	io_lock_exclusive(mapping);
-	return 0;
 }
 
 static void finish(struct invalidation *inv)
@@ -71,12 +71,11 @@ static void finish(struct invalidation *inv)
 		reap_batch_cancel(inv->batch);
 	else if (mapping->cache->scratch && inv->first < inv->end)
 		scratch_release_space(mapping->cache);
-	/* Or pins that are gone would deny room to the pages that follow. */
-	if (pc_is_pinned(mapping))
-		pc_settle(mapping->cache);
-	flusher_unwatch(mapping);
+	flusher_update(mapping);
 	io_unlock(mapping);
 	budget_unreserve(mapping->cache, inv->reserved);
+	if (inv->claimed)
+		dirty_unclaim(mapping->cache, inv->claimed);
 }
 
 /* Divides a range into the pages that go and the edges that are zeroed. */
@@ -164,7 +163,13 @@ static int prepare_scratch_edge(struct invalidation *inv, struct edge *edge)
 
 	if (!xa_get_mark(&inv->mapping->tree, index, MARK_DATA))
 		return 0;
-	return fill_page(inv->mapping, &inv->reserved, index, &edge->folio);
+	if (!inv->claim_error)
+		return fill_page(inv->mapping, &inv->reserved, index,
+				 &edge->folio);
+	edge->folio = pc_lookup(inv->mapping, index);
+	return edge->folio && folio_test(edge->folio, FOLIO_DIRTY) ?
+		       0 :
+		       inv->claim_error;
 }
 
 static int prepare_edge(struct invalidation *inv, struct edge *edge)
@@ -259,9 +264,7 @@ int pc_truncate(struct pc_mapping *mapping, uint64_t size, pc_change_fn *change,
 
 	if (size > INT64_MAX)
 		return -EFBIG;
-	err = begin(&inv, mapping, size);
-	if (err)
-		return err;
+	begin(&inv, mapping, size);
 	grows = size > pc_size(mapping);
 	if (!grows)
 		plan(&inv, size, UINT64_MAX, NO_END);
@@ -280,10 +283,9 @@ int pc_punch(struct pc_mapping *mapping, uint64_t offset, uint64_t length,
 	uint64_t end = range_end(offset, length, INT64_MAX), size;
 	unsigned long end_page = page_of(end);
 	struct invalidation inv;
-	int err = begin(&inv, mapping, offset | end);
+	int err;
 
-	if (err)
-		return err;
+	begin(&inv, mapping, offset | end);
 	/* Storage learns a new size when the last byte is written: keep it. */
 	size = pc_size(mapping);
 	if (!mapping->cache->scratch &&
@@ -362,10 +364,9 @@ int pc_dontneed(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
 {
 	uint64_t end = range_end(offset, length, INT64_MAX);
 	struct invalidation inv;
-	int err = begin(&inv, mapping, 0);
+	int err;
 
-	if (err)
-		return err;
+	begin(&inv, mapping, 0);
 	inv.first = pages_for(offset);
 	inv.end = end >= pc_size(mapping) ? NO_END : page_of(end);
 	err = prepare_pages(&inv);

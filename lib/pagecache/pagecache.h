@@ -202,7 +202,8 @@ int pc_peek(struct pc_mapping *mapping, uint64_t index, void *page);
 
 /*
  * Writes up to PC_MAX_IO bytes and extends the file. Returns the bytes written,
- * which fall short only if an error stopped it part way.
+ * which fall short only if an error stopped it part way. It may itself call
+ * storage's write(), and never returns another mapping's write-back error.
  */
 ssize_t pc_write(struct pc_mapping *mapping, struct pc_stream *stream,
 		 uint64_t offset, const void *data, size_t length);

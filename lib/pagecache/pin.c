@@ -43,20 +43,15 @@ static void pin_folio(struct pc_cache *cache, struct xa_state *xas,
 		folio_set_place(folio, PLACE_PINNED);
 }
 
-bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
-		unsigned int count)
+/* Pins busy folios while there is room. False if there was not. */
+static bool try_pin(struct pc_mapping *mapping, struct pc_folio **folios,
+		    unsigned int count)
 {
 	struct pc_cache *cache = mapping->cache;
 	XA_STATE(xas, &mapping->tree, 0);
 	struct state_delta delta = { 0 };
 	unsigned long room, clean_room;
 	unsigned int i;
-
-	/* A slot that cannot be evicted to would be swap space wasted. */
-	for (i = 0; i < count && cache->scratch; i++) {
-		if (folios[i]->swap)
-			folios_dirty(mapping, &folios[i], 1);
-	}
 
 	xa_lock(&mapping->tree);
 	pthread_mutex_lock(&cache->lru_lock);
@@ -78,6 +73,45 @@ bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
 	return i == count;
 }
 
+/* Folios that have been truncated hold their room until they are freed. */
+static bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
+		       unsigned int count)
+{
+	bool pending = reaper_pending(mapping->cache);
+
+	if (try_pin(mapping, folios, count))
+		return true;
+	if (!pending)
+		return false;
+	pc_settle(mapping->cache);
+	return try_pin(mapping, folios, count);
+}
+
+/*
+ * A slot that cannot be evicted to would be swap space wasted, so scratch
+ * folios give theirs up to be pinned. The caller has claimed room for that.
+ */
+static void drop_swap_copies(struct pc_mapping *mapping,
+			     struct pc_folio **folios, unsigned int count)
+{
+	for (unsigned int i = 0; i < count && mapping->cache->scratch; i++) {
+		if (folios[i]->swap)
+			folios_dirty(mapping, &folios[i], 1);
+	}
+}
+
+void folios_pin_filled(struct pc_mapping *mapping, struct pc_folio **folios,
+		       unsigned int count)
+{
+	struct pc_cache *cache = mapping->cache;
+
+	if (cache->scratch && swap_throttle_try(cache, count)) {
+		drop_swap_copies(mapping, folios, count);
+		dirty_unclaim(cache, count);
+	}
+	folios_pin(mapping, folios, count);
+}
+
 void folio_pin_filled_hole(struct pc_mapping *mapping, struct pc_folio *folio)
 {
 	if (mapping->cache->scratch && pc_is_pinned(mapping) &&
@@ -85,11 +119,27 @@ void folio_pin_filled_hole(struct pc_mapping *mapping, struct pc_folio *folio)
 		folios_pin(mapping, &folio, 1);
 }
 
+/* Takes over the reference. */
+static int pin_one(struct pc_mapping *mapping, struct pc_folio *folio)
+{
+	bool pinned;
+
+	folio_lock(folio);
+	drop_swap_copies(mapping, &folio, 1);
+	pinned = folio_test(folio, FOLIO_PINNED) ||
+		 folios_pin(mapping, &folio, 1);
+	folio_unlock(folio, 0);
+	folio_put(mapping->cache, folio);
+	return pinned ? 0 : -ENOSPC;
+}
+
 static int pin_chunk(struct pc_mapping *mapping, unsigned long index,
 		     unsigned long end)
 {
-	unsigned long reserved = end - index;
-	int err = budget_reserve(mapping->cache, reserved);
+	struct pc_cache *cache = mapping->cache;
+	unsigned long pages = end - index, reserved = pages;
+	int err = cache->scratch ? scratch_reserve(cache, pages) :
+				   budget_reserve(cache, pages);
 	struct fill fill;
 
 	if (err)
@@ -100,27 +150,22 @@ static int pin_chunk(struct pc_mapping *mapping, unsigned long index,
 		struct pc_folio *folio = lookup_filled(mapping, index);
 
 		if (folio) {
-			folio_lock(folio);
-			if (!folios_pin(mapping, &folio, 1))
-				err = -ENOSPC;
-			folio_unlock(folio, 0);
 			index = folio_end(folio);
-			folio_put(mapping->cache, folio);
+			err = pin_one(mapping, folio);
 			continue;
 		}
-		/* The fill pins what it brings, if there is room. */
 		err = fill_read(mapping, &fill, &reserved, index, end,
 				FOLIO_UNUSED);
 		for (unsigned int i = 0; i < fill.batch.count; i++) {
-			folio = fill.batch.folios[i];
-			if (wants_pin(mapping->cache, folio))
+			if (pin_one(mapping, fill.batch.folios[i]))
 				err = -ENOSPC;
 		}
-		folios_put(mapping->cache, fill.batch.folios, fill.batch.count);
 		index = fill.end;
 	}
 	io_unlock(mapping);
-	budget_unreserve(mapping->cache, reserved);
+	budget_unreserve(cache, reserved);
+	if (cache->scratch)
+		dirty_unclaim(cache, pages);
 	return err;
 }
 

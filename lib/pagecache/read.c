@@ -125,10 +125,14 @@ static ssize_t read_missing(struct pc_mapping *mapping,
 			    size_t bytes, struct pc_view *view)
 {
 	unsigned long reserved = pages_for(offset + bytes) - page_of(offset);
-	int err = budget_reserve(mapping->cache, reserved);
+	int err = 0;
 
-	if (err)
-		return err;
+	/*
+	 * This fails if swap does while other requests hold all the clean
+	 * pages. swap_throttle() sees to it that enough of those come back.
+	 */
+	while (budget_reserve(mapping->cache, reserved))
+		;
 	readahead_note(mapping, stream, offset, bytes);
 
 	io_lock_shared(mapping);

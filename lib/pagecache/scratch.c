@@ -31,29 +31,57 @@ static unsigned long slots_needed(struct pc_cache *cache, unsigned long more)
 	return excess_of(promised(cache) + more, ram_pages(cache));
 }
 
+/* The resize lock is held. */
 static bool swap_covers(struct pc_cache *cache)
-{
-	unsigned long slots = slots_needed(cache, 0);
-
-	return swap_capacity_locked(&cache->swap) +
-			       swap_headroom_locked(&cache->swap) >=
-		       slots &&
-	       swap_grow_locked(&cache->swap, slots) >= slots;
-}
-
-static unsigned long claim(struct pc_cache *cache, unsigned long pages)
 {
 	struct swap *swap = &cache->swap;
 	unsigned long slots;
 
 	pthread_mutex_lock(&swap->lock);
-	pages = min_of(pages, excess_of(swap->limit_pages, promised(cache)));
-	slots = swap_grow_locked(swap, slots_needed(cache, pages));
-	pages = min_of(pages,
-		       excess_of(ram_pages(cache) + slots, promised(cache)));
-	swap->claimed += pages;
+	slots = slots_needed(cache, 0);
 	pthread_mutex_unlock(&swap->lock);
-	return pages;
+	return swap_capacity(swap) >= slots ||
+	       (swap_capacity(swap) + swap_headroom(swap) >= slots &&
+		swap_grow(swap, slots));
+}
+
+/*
+ * Claims up to `pages` of the space that there is now. Sets *slots to the
+ * capacity that the rest would take, or to 0 if more swap would not help.
+ */
+static unsigned long claim_backed(struct pc_cache *cache, unsigned long pages,
+				  unsigned long *slots)
+{
+	struct swap *swap = &cache->swap;
+	unsigned long claimed;
+
+	pthread_mutex_lock(&swap->lock);
+	pages = min_of(pages, excess_of(swap->limit_pages, promised(cache)));
+	claimed =
+		min_of(pages, excess_of(ram_pages(cache) + swap_capacity(swap),
+					promised(cache)));
+	*slots = claimed < pages ? slots_needed(cache, pages) : 0;
+	swap->claimed += claimed;
+	pthread_mutex_unlock(&swap->lock);
+	return claimed;
+}
+
+static unsigned long claim(struct pc_cache *cache, unsigned long pages)
+{
+	struct swap *swap = &cache->swap;
+	unsigned long slots, claimed = claim_backed(cache, pages, &slots);
+	bool grew = true;
+
+	if (!slots)
+		return claimed;
+	pthread_mutex_lock(&swap->resize_lock);
+	/* Others may claim what we add, so go on while the disk gives more. */
+	while (slots && grew) {
+		grew = swap_grow(swap, slots);
+		claimed += claim_backed(cache, pages - claimed, &slots);
+	}
+	pthread_mutex_unlock(&swap->resize_lock);
+	return claimed;
 }
 
 /* Counts the holes from `index`, up to *end or `most`, and stops *end there. */
@@ -105,55 +133,85 @@ unsigned long scratch_unswappable(struct pc_cache *cache)
 	unsigned long pages;
 
 	pthread_mutex_lock(&cache->swap.lock);
-	pages = excess_of(promised(cache), swap_capacity_locked(&cache->swap));
+	pages = excess_of(promised(cache), swap_capacity(&cache->swap));
 	pthread_mutex_unlock(&cache->swap.lock);
-	return pages;
+	if (swap_working(&cache->swap))
+		return pages;
+	return max_of(pages, excess_of(read_state(cache->state, NR_DIRTY),
+				       read_state(cache->state, NR_PINNED)));
 }
 
 void scratch_release_space(struct pc_cache *cache)
 {
-	pthread_mutex_lock(&cache->swap.lock);
-	swap_shrink_locked(&cache->swap, slots_needed(cache, 0));
-	pthread_mutex_unlock(&cache->swap.lock);
+	struct swap *swap = &cache->swap;
+	struct swap_hole hole;
+	bool found;
+
+	pthread_mutex_lock(&swap->resize_lock);
+	do {
+		pthread_mutex_lock(&swap->lock);
+		found = swap_shrink_locked(swap, slots_needed(cache, 0), &hole);
+		pthread_mutex_unlock(&swap->lock);
+		if (found)
+			swap_punch(&hole);
+	} while (found);
+	pthread_mutex_unlock(&swap->resize_lock);
+}
+
+/* The resize lock is held. Does nothing if the data is over the new limit. */
+static bool set_limits(struct pc_cache *cache, unsigned long ram,
+		       unsigned long limit)
+{
+	struct swap *swap = &cache->swap;
+	bool fits;
+
+	pthread_mutex_lock(&swap->lock);
+	fits = promised(cache) <= limit;
+	if (fits) {
+		swap->ram_pages = ram;
+		swap->limit_pages = limit;
+	}
+	pthread_mutex_unlock(&swap->lock);
+	return fits;
 }
 
 int scratch_resize(struct pc_cache *cache, const struct pc_tunables *tunables)
 {
 	unsigned long pages = page_of(tunables->cache_size);
+	unsigned long ram = excess_of(pages, budget_spare_pages(pages));
 	unsigned long limit = tunables->scratch_size ?
 				      pages_for(tunables->scratch_size) :
 				      ULONG_MAX;
 	struct swap *swap = &cache->swap;
-	unsigned long old_ram;
-	int err = 0;
+	unsigned long old_ram, old_limit;
+	bool fits;
 
-	pthread_mutex_lock(&swap->lock);
+	pthread_mutex_lock(&swap->resize_lock);
 	old_ram = swap->ram_pages;
-	swap->ram_pages = excess_of(pages, budget_spare_pages(pages));
-	if (promised(cache) > limit ||
-	    (swap->ram_pages < old_ram && !swap_covers(cache))) {
-		swap->ram_pages = old_ram;
-		swap_shrink_locked(swap, slots_needed(cache, 0));
-		err = -EBUSY;
-	} else {
-		swap->limit_pages = limit;
-	}
-	pthread_mutex_unlock(&swap->lock);
-	return err;
+	old_limit = swap->limit_pages;
+	fits = set_limits(cache, ram, limit) &&
+	       (ram >= old_ram || swap_covers(cache));
+	if (!fits)
+		set_limits(cache, old_ram, old_limit);
+	pthread_mutex_unlock(&swap->resize_lock);
+	if (fits)
+		return 0;
+	scratch_release_space(cache);
+	return -EBUSY;
 }
 
 int scratch_retire_file(struct pc_cache *cache, int id)
 {
-	struct swap_file *file = &cache->swap.files[id];
+	struct swap *swap = &cache->swap;
 	int err = -ENOENT;
 
-	pthread_mutex_lock(&cache->swap.lock);
-	if (file->open) {
-		file->draining = true;
+	pthread_mutex_lock(&swap->resize_lock);
+	if (swap->files[id].open) {
+		swap_set_draining(swap, id, true);
 		err = swap_covers(cache) ? 0 : -ENOSPC;
-		file->draining = !err;
+		swap_set_draining(swap, id, !err);
 	}
-	pthread_mutex_unlock(&cache->swap.lock);
+	pthread_mutex_unlock(&swap->resize_lock);
 	return err;
 }
 
@@ -163,12 +221,12 @@ void pc_scratch_space(struct pc_cache *cache, struct pc_space *space)
 	unsigned long room, used;
 
 	pc_settle(cache);
-	pthread_mutex_lock(&swap->lock);
+	pthread_mutex_lock(&swap->resize_lock);
 	used = read_state(cache->state, NR_DATA);
-	room = min_of(ram_pages(cache) + swap_capacity_locked(swap) +
-			      swap_headroom_locked(swap),
+	room = min_of(ram_pages(cache) + swap_capacity(swap) +
+			      swap_headroom(swap),
 		      swap->limit_pages);
-	pthread_mutex_unlock(&swap->lock);
+	pthread_mutex_unlock(&swap->resize_lock);
 	space->total_pages = max_of(room, used);
 	space->free_pages = space->total_pages - used;
 }
@@ -226,7 +284,7 @@ static int allocate_chunk(struct pc_mapping *mapping, unsigned long index,
 			  unsigned long end)
 {
 	unsigned long reserved = end - index, granted = end, claimed;
-	int err = budget_reserve(mapping->cache, reserved);
+	int err = scratch_reserve(mapping->cache, reserved);
 
 	if (err)
 		return err;
@@ -237,6 +295,7 @@ static int allocate_chunk(struct pc_mapping *mapping, unsigned long index,
 	swap_unclaim(&mapping->cache->swap, claimed);
 	io_unlock(mapping);
 	budget_unreserve(mapping->cache, reserved);
+	dirty_unclaim(mapping->cache, end - index);
 	return err;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Writing pages to swap and reading them back, a run of slots at a time. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "cache.h"
@@ -20,6 +21,21 @@ static unsigned long make_entry(unsigned long place, const void *data)
 	return sum << SWAP_SUM_SHIFT | place;
 }
 
+/*
+ * O_DIRECT refuses a transfer that is not aligned to the disk's blocks, which
+ * may be larger than a slot. The kernel then has to cache the file.
+ */
+static ssize_t transfer_once(transfer_fn *transfer, int fd,
+			     const struct iovec *iov, int count, off_t offset)
+{
+	ssize_t done = transfer(fd, iov, count, offset);
+
+	if (done >= 0 || errno != EINVAL)
+		return done;
+	fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_DIRECT);
+	return transfer(fd, iov, count, offset);
+}
+
 /* Moves pages whose slots are in a row. */
 static int transfer_run(struct swap *swap, transfer_fn *transfer,
 			const struct swap_page *pages, unsigned int count)
@@ -32,7 +48,8 @@ static int transfer_run(struct swap *swap, transfer_fn *transfer,
 	for (unsigned int i = 0; i < count; i++)
 		iov_append(iov, &left, pages[i].data, PC_PAGE_SIZE);
 	while (left) {
-		ssize_t done = transfer(fd, iov, left, (off_t)offset);
+		ssize_t done =
+			transfer_once(transfer, fd, iov, left, (off_t)offset);
 
 		if (done < 0 && errno == EINTR)
 			continue;

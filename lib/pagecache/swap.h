@@ -10,6 +10,11 @@
  * Disk space is taken and given back a cluster at a time. A slot is only ever
  * handed out of a cluster that the disk has promised, so that a full disk shows
  * when data is accepted and not when it is evicted.
+ *
+ * Requests take swap.lock, so nobody makes a system call under it. Whoever
+ * opens, closes, grows or shrinks a file holds swap.resize_lock throughout, and
+ * takes swap.lock only to publish the change. So either lock is enough to read
+ * the limits, which files are open or draining, and which clusters are backed.
  */
 #ifndef PC_SWAP_H
 #define PC_SWAP_H
@@ -43,7 +48,7 @@ struct swap_file {
 };
 
 struct swap {
-	pthread_mutex_t lock;
+	pthread_mutex_t resize_lock, lock;
 	struct swap_file files[SWAP_FILES];
 	int current; /* the file last allocated from */
 
@@ -60,6 +65,26 @@ struct swap_page {
 	void *data;
 	unsigned long entry;
 };
+
+/* Clusters that are no longer backed, but have yet to be punched. */
+struct swap_hole {
+	struct swap_file *file;
+	unsigned long first, count;
+};
+
+#define for_each_file(swap, file)                                             \
+	for ((file) = (swap)->files + 1; (file) < (swap)->files + SWAP_FILES; \
+	     (file)++)
+
+static inline bool swap_file_usable(const struct swap_file *file)
+{
+	return file->open && !file->draining;
+}
+
+static inline bool cluster_is_empty(const struct swap_cluster *cluster)
+{
+	return cluster->backed && !cluster->nr_used;
+}
 
 static inline int swap_file_of(unsigned long entry)
 {
@@ -91,14 +116,22 @@ void swap_free(struct swap *swap, const unsigned long *entries,
 	       unsigned int count);
 void swap_unclaim(struct swap *swap, unsigned long pages);
 
-/* The slots that the disk has promised. */
-unsigned long swap_capacity_locked(struct swap *swap);
-/* Has it promise this many in all, or as near as it will. Returns how many. */
-unsigned long swap_grow_locked(struct swap *swap, unsigned long slots);
-/* Gives back empty clusters, as long as this many slots remain. */
-void swap_shrink_locked(struct swap *swap, unsigned long slots);
+/* swap-space.c: the resize lock is held. */
+/* The slots that the disk has promised. For this one, either lock will do. */
+unsigned long swap_capacity(struct swap *swap);
+/* Has it promise this many in all, or as near as it will. True if it did. */
+bool swap_grow(struct swap *swap, unsigned long slots);
+/*
+ * With swap.lock held too: gives up one run of empty clusters, as long as this
+ * many slots remain. False if there is none; else pass the hole to
+ * swap_punch().
+ */
+bool swap_shrink_locked(struct swap *swap, unsigned long slots,
+			struct swap_hole *hole);
+void swap_punch(const struct swap_hole *hole);
 /* How many more slots the disks have room for. */
-unsigned long swap_headroom_locked(struct swap *swap);
+unsigned long swap_headroom(struct swap *swap);
+void swap_set_draining(struct swap *swap, int id, bool draining);
 
 /* swap-io.c */
 /* Sets the entries of the pages that it writes, and returns how many. */

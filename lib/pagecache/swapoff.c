@@ -63,8 +63,8 @@ static void leave_file(struct pc_mapping *mapping, struct pc_folio *folio,
 static int drain_run(struct pc_mapping *mapping, unsigned long index,
 		     unsigned long end, int id)
 {
-	unsigned long reserved = end - index;
-	int err = budget_reserve(mapping->cache, reserved);
+	unsigned long pages = end - index, reserved = pages;
+	int err = scratch_reserve(mapping->cache, pages);
 	struct fill fill;
 
 	if (err)
@@ -92,6 +92,7 @@ static int drain_run(struct pc_mapping *mapping, unsigned long index,
 	}
 	io_unlock(mapping);
 	budget_unreserve(mapping->cache, reserved);
+	dirty_unclaim(mapping->cache, pages);
 	return err;
 }
 
@@ -137,9 +138,9 @@ int pc_swapoff(struct pc_cache *cache, int id)
 	while (!err && swap_close_file(&cache->swap, id))
 		err = drain(cache, id);
 	if (err) {
-		pthread_mutex_lock(&cache->swap.lock);
-		cache->swap.files[id].draining = false;
-		pthread_mutex_unlock(&cache->swap.lock);
+		pthread_mutex_lock(&cache->swap.resize_lock);
+		swap_set_draining(&cache->swap, id, false);
+		pthread_mutex_unlock(&cache->swap.resize_lock);
 		scratch_release_space(cache);
 	}
 	pthread_mutex_unlock(&cache->tune_lock);

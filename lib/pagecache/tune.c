@@ -92,6 +92,7 @@ static int make_dirty_fit(struct pc_cache *cache, unsigned long pages)
 static int apply(struct pc_cache *cache, const struct pc_tunables *tunables)
 {
 	unsigned long pages = page_of(tunables->cache_size);
+	bool shrinks = pages < cache_pages(cache);
 	int err;
 
 	if (!set_pin_limit(cache, pages))
@@ -100,6 +101,10 @@ static int apply(struct pc_cache *cache, const struct pc_tunables *tunables)
 			       make_dirty_fit(cache, pages);
 	if (!err)
 		err = resize(cache, pages);
+	/* Claiming nothing is waiting until enough pages are clean for reads.
+	 */
+	if (!err && cache->scratch && shrinks)
+		err = swap_throttle(cache, 0);
 	return err;
 }
 

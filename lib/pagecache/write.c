@@ -150,6 +150,19 @@ static int reserve_and_write(struct write *write)
 	return err;
 }
 
+static int throttle_and_write_scratch(struct write *write)
+{
+	struct pc_cache *cache = write->mapping->cache;
+	unsigned long pages = pages_for(write->end) - page_of(write->start);
+	int err = swap_throttle(cache, pages);
+
+	if (err)
+		return err;
+	err = reserve_and_write(write);
+	dirty_unclaim(cache, pages);
+	return err;
+}
+
 static int throttle_and_write(struct write *write)
 {
 	struct pc_cache *cache = write->mapping->cache;
@@ -157,12 +170,17 @@ static int throttle_and_write(struct write *write)
 	unsigned long unit = 1UL << cache->max_order;
 	unsigned long pages = align_up(pages_for(write->end), unit) -
 			      align_down(page_of(write->start), unit);
-	int err = dirty_claim(write->mapping, pages);
+	int err;
 
-	if (err)
+	if (dirty_claim(write->mapping, pages)) {
+		err = reserve_and_write(write);
+		dirty_unclaim(cache, pages);
 		return err;
-	err = reserve_and_write(write);
-	dirty_unclaim(cache, pages);
+	}
+	err = write_through(write->mapping, write->data, write->start,
+			    write->end);
+	if (!err)
+		write->position = write->end;
 	return err;
 }
 
@@ -205,7 +223,8 @@ ssize_t pc_write(struct pc_mapping *mapping, struct pc_stream *stream,
 		return 0;
 	if (write.end <= offset)
 		return -EFBIG;
-	err = scratch ? reserve_and_write(&write) : throttle_and_write(&write);
+	err = scratch ? throttle_and_write_scratch(&write) :
+			throttle_and_write(&write);
 	if (write.position == offset)
 		return err;
 

@@ -144,12 +144,14 @@ int writeback_folios(struct pc_mapping *mapping, struct pc_folio **folios,
 		err = add_folio(mapping, &request, folios[i]);
 	if (!err)
 		err = submit(mapping, &request);
-	if (err)
+	if (err) {
 		folios_mark_failed(mapping, folios, count);
-	else
+		errseq_set_writeback_error(mapping, err);
+	} else {
 		folios_clean(mapping, folios, count);
-	flusher_note_result(mapping, err);
-	flusher_unwatch(mapping);
+	}
+	flusher_update(mapping);
+	count_event(mapping->cache, EV_WRITEBACK_ERRORS, err != 0);
 	return err;
 }
 

@@ -121,7 +121,7 @@ static int write_stored(void *owner, const struct iovec *iov, int count,
 	for (int i = 0; i < count && !err; i++) {
 		uint64_t end = offset + iov[i].iov_len;
 
-		if (end > file->room || end > pc_size(file->mapping))
+		if (end > file->room)
 			abort();
 		resize(file, max_of(end, file->stored_size));
 		memcpy(file->stored + offset, iov[i].iov_base, iov[i].iov_len);
@@ -253,6 +253,14 @@ void fill_range(struct file *file, uint64_t offset, uint64_t length, char byte)
 				 part);
 	}
 	free(data);
+}
+
+void fill_failing(struct file *file, uint64_t offset, uint64_t length, int err)
+{
+	file->writes.shut = true;
+	fill_range(file, offset, length, 'a');
+	file->write_error = err;
+	file->writes.shut = false;
 }
 
 /* Expects the byte, or with NULL the pattern. */

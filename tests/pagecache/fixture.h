@@ -64,6 +64,8 @@ int file_punch(struct file *file, uint64_t offset, uint64_t length);
 /* These assert success. */
 void read_range(struct file *file, uint64_t offset, uint64_t length);
 void fill_range(struct file *file, uint64_t offset, uint64_t length, char byte);
+/* Dirties a range before write-back can find that storage fails with `err`. */
+void fill_failing(struct file *file, uint64_t offset, uint64_t length, int err);
 void assert_bytes(struct file *file, uint64_t offset, uint64_t length,
 		  char byte);
 void assert_pattern(struct file *file, uint64_t offset, uint64_t length);

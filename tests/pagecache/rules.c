@@ -439,43 +439,6 @@ START_TEST(rule_6_a_failed_fill_is_an_error_and_is_tried_again)
 }
 END_TEST
 
-START_TEST(rule_7_at_the_cap_a_write_gets_the_error_and_reads_go_on)
-{
-	struct file *full, *pinned, *other;
-	char *data = calloc(1, 64 * KIB);
-	struct pc_tunables tunables;
-	uint64_t at = 0;
-	ssize_t done;
-
-	start(PAGE);
-	pc_get_tunables(cache, &tunables);
-	tunables.dirty_limit = UINT64_MAX;
-	ck_assert_int_eq(pc_set_tunables(cache, &tunables), 0);
-	pinned = hole_new(3 * MIB);
-	ck_assert_int_eq(pc_pin(pinned->mapping, 0, PC_TO_END), 0);
-	other = file_new(16 * MIB, 0);
-	full = file_new(0, 16 * MIB);
-	full->write_error = -ENOSPC;
-
-	while ((done = file_write(full, at, data, 64 * KIB)) > 0)
-		at += done;
-	ck_assert_int_eq(done, -ENOSPC);
-	ck_assert_uint_eq(at, 3 * MIB);
-	ck_assert_int_eq(write_first_page(other), -ENOSPC);
-	assert_pattern(other, 0, 16 * MIB);
-
-	/* The first write after the fault has ended must not hear of it. */
-	assert_sound();
-	full->write_error = 0;
-	fill_range(full, at, 4 * MIB, 'b');
-	free(data);
-	file_close(full);
-	file_close(pinned);
-	file_close(other);
-	stop_cache();
-}
-END_TEST
-
 START_TEST(rule_7_a_writer_waits_for_slow_storage)
 {
 	struct task writing;
@@ -504,8 +467,7 @@ START_TEST(rule_7_pins_leave_room_beside_data_that_cannot_be_written)
 	pinned = file_new(4 * MIB, 0);
 	ck_assert_int_eq(pc_pin(pinned->mapping, 0, PAGE), 0);
 	full = file_new(0, 5 * MIB);
-	full->write_error = -EIO;
-	fill_range(full, 0, 5 * MIB, 'a');
+	fill_failing(full, 0, 5 * MIB, -EIO);
 
 	/* Neither asking for pins nor gaining them may take the last quarter.
 	 */
@@ -568,9 +530,6 @@ void add_tests(TCase *tests)
 		rule_6_a_failed_write_back_keeps_the_data_and_tells_everyone);
 	tcase_add_test(tests,
 		       rule_6_a_failed_fill_is_an_error_and_is_tried_again);
-	tcase_add_test(
-		tests,
-		rule_7_at_the_cap_a_write_gets_the_error_and_reads_go_on);
 	tcase_add_test(tests, rule_7_a_writer_waits_for_slow_storage);
 	tcase_add_test(
 		tests,

@@ -182,9 +182,9 @@ START_TEST(swap_that_fails_writes_loses_nothing_and_hangs_nobody)
 	ssize_t done;
 
 	add_swap(&fd);
-	pthread_mutex_lock(&cache->swap.lock);
-	swap_grow_locked(&cache->swap, 32 * MIB / PAGE);
-	pthread_mutex_unlock(&cache->swap.lock);
+	pthread_mutex_lock(&cache->swap.resize_lock);
+	swap_grow(&cache->swap, 32 * MIB / PAGE);
+	pthread_mutex_unlock(&cache->swap.resize_lock);
 	good = dup(fd);
 	dup2(bad, fd);
 	while ((done = file_write(file, size, data, MIB)) > 0)
