@@ -18,8 +18,7 @@ LATE_DROP = ('This pagefs drops the cache after close has returned, so only '
 
 HEADINGS = f'''\
 {"":11}{" large folios ":-^26}  {" 4 KiB folios ":-^40}
-{"":11}{"pagefs":>8}{"kernel":>10}{"":10}{"pagefs":>8}\
-{"batch":>9}{"entry":>16}'''
+{"":13}pagefs    kernel {{:11}}pagefs    batch           entry'''
 
 KEY = '''\
 9x: takes 9 times as long as pagefs at that folio size. ~: no clear difference.
@@ -147,9 +146,10 @@ def summary(results: Results, config: Config) -> list[str]:
     bench, resident, truncate, fadvise = (Block(results, name) for name in (
         'trunc-bench', 'all-resident', 'truncate', 'fadvise'))
     late = drops_after_close(results)
+    on_xfs = kernel_row(results, 'truncate') == 'xfs'
     once = any(len(sample.runs) == 1 for sample in results.samples.values())
     return [
-        *HEADINGS.splitlines(),
+        *HEADINGS.format('on XFS' * on_xfs).splitlines(),
         *bench.lines(
             f'trunc-bench: truncate {config["files"]} files of 1 GiB, an '
             'eighth resident, the rest shadows',

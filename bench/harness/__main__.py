@@ -24,7 +24,7 @@ def stop(number: int, _: object) -> None:
     sys.exit(130 if number == signal.SIGINT else 143)
 
 
-def run_job(job: Job, runner: Runner) -> report.Section:
+def run_job(plan: Plan, job: Job, runner: Runner) -> report.Section:
     experiment = job.experiment
     remarks = runner.run(job)
     table = Table(experiment.name, runner.results, runner.config)
@@ -32,6 +32,9 @@ def run_job(job: Job, runner: Runner) -> report.Section:
     if job.runs == 1 and not experiment.deterministic:
         table.note('Each row ran once, so a ratio may be noise.')
     table.notes += remarks
+    if not plan.tables:
+        for remark in remarks:
+            print(report.printable(f'{experiment.name}: {remark}'), flush=True)
     legend = mounts.LEGEND | experiment.suite.legend
     return report.Section(
         f'{experiment.name}: {experiment.summary}', table,
@@ -53,7 +56,7 @@ def run_plan(plan: Plan, runner: Runner) -> None:
     explained: set[str] = set()
     curve, summary, no_page = None, [], ''
     for job in plan.jobs:
-        section = run_job(job, runner)
+        section = run_job(plan, job, runner)
         save_json(plan, runner)
         if plan.summary:
             curve = headline.curve(runner.results, plan.config)

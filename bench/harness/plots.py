@@ -4,6 +4,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Collection
 
 from .results import Sample
 from .units import Unit, iec, show
@@ -32,6 +33,10 @@ def tics(labels: dict[float, str]) -> str:
                            for place, label in labels.items()) + ')'
 
 
+def span(places: Collection[float], margin: float) -> str:
+    return f'[{min(places) / margin}:{max(places) * margin}]'
+
+
 def decades(samples: list[Sample]) -> dict[float, str]:
     """Labels for a logarithmic axis of time that spans every run."""
     runs = [run for sample in samples for run in sample.runs if run > 0]
@@ -55,7 +60,7 @@ class Bars:
                      for row, sample in self.bars.items()]
 
     def height(self) -> int:
-        return 90 + 26 * len(self.bars)
+        return 110 + 26 * len(self.bars)
 
     def gnuplot(self) -> list[str]:
         """Times span decades, so they are points on a logarithmic axis."""
@@ -63,10 +68,12 @@ class Bars:
         if self.unit == 'ns':
             axis = decades(samples)
             script = ['set logscale x', f'set xtics {tics(axis)}',
-                      f'set xrange [{min(axis)}:{max(axis)}]']
+                      f'set xrange {span(axis, 1.05)}',
+                      "set xlabel 'log scale; further left is better'"]
             bars = ''
         else:
-            script = ['unset xtics', 'set xrange [0:*]']
+            script = ['unset xtics', 'set xrange [0:*]',
+                      "set xlabel 'longer is better'"]
             bars = ('$data using 2:1:(0):2:($1-0.35):($1+0.35) with '
                     "boxxyerror fs solid noborder lc '#b3d5e8', ")
         rows = {float(i): f'{row}: {show(sample.median, self.unit)}'
@@ -151,8 +158,7 @@ class Curve:
             'set logscale xy', 'set key outside right top Left reverse',
             f'set xtics {tics({size: iec(size) for size in sizes})}',
             f'set ytics {tics(axis)}', "set xlabel 'file size'",
-            f'set xrange [{sizes[0] / 1.3}:{sizes[-1] * 1.3}]',
-            f'set yrange [{min(axis)}:{max(axis)}]']
+            f'set xrange {span(sizes, 1.3)}', f'set yrange {span(axis, 1.05)}']
         plots = []
         for i, one in enumerate(self.series):
             script += [f'$d{i} << END', *(

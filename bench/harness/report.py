@@ -29,7 +29,7 @@ class Section:
             lines += plot.text() + ['']
         for note in self.table.notes:
             lines += textwrap.wrap(note, 77)
-        lines += [f'{row:10} {text}' for row, text in self.legend.items()]
+        lines += [f'{row:11} {text}' for row, text in self.legend.items()]
         return printable(f'\n{self.title}\n\n'
                          + textwrap.indent('\n'.join(lines), '  '))
 

@@ -18,6 +18,7 @@ from typing import IO, Iterator
 from .config import Config
 
 STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+SKIP_STATUS = 77  # as Automake's tests use it
 COMPARISONS = {'==': operator.eq, '>=': operator.ge, '<=': operator.le}
 
 Process = subprocess.Popen[bytes]
@@ -128,6 +129,8 @@ class Trial:
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             status = self.start(*command, stdin=stdin, stdout=out, stderr=err,
                                 cwd=cwd).wait()
+            if status == SKIP_STATUS:
+                raise Skipped(read_back(err))
             if status:
                 raise Failed(f'{command[0]} failed: {read_back(err)[-800:]}')
             return read_back(out)
