@@ -6,6 +6,9 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_CPPFLAGS = -include config.h -I$(top_srcdir)/lib -I$(top_srcdir)/lib/xarray \
 	-I$(top_srcdir)/src $(URCU_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS) $(SANITIZER_CFLAGS)
+# An internal library holds only the PIC objects, so libtool need not compile
+# each source a second time.
+AM_LIBTOOLFLAGS = --tag=disable-static
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
@@ -19,7 +22,7 @@ pkgconfig_DATA =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = COPYING
+EXTRA_DIST = COPYING build-aux/check-layers
 
 include lib/xarray/Makemodule.am
 include lib/pagecache/Makemodule.am
@@ -33,5 +36,7 @@ include tests/xarray/Makemodule.am
 include tests/pagecache/Makemodule.am
 include tests/daemon/Makemodule.am
 include tests/control/Makemodule.am
+if BUILD_BENCH
 include bench/Makemodule.am
+endif
 include man/Makemodule.am

@@ -72,6 +72,12 @@ AS_CASE([$enable_sanitizer],
 	[no], [],
 	[AC_MSG_ERROR([--enable-sanitizer takes address or thread])])
 AC_SUBST([SANITIZER_CFLAGS])
+AM_CONDITIONAL([SANITIZER], [test "$enable_sanitizer" != no])
+AM_CONDITIONAL([THREAD_SANITIZER], [test "$enable_sanitizer" = thread])
+
+AC_ARG_ENABLE([bench],
+	[AS_HELP_STRING([--disable-bench], [do not build the benchmarks' programs])])
+AM_CONDITIONAL([BUILD_BENCH], [test "$enable_bench" != no])
 
 AC_CONFIG_FILES([Makefile lib/xarray/libxarray.pc])
 AC_OUTPUT

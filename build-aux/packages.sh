@@ -58,6 +58,25 @@ need_packages() {
 		rm -f "$log"
 }
 
+# need_promtool: puts it on PATH. Debian 12 ships it in the package of the
+# Prometheus server, which would start once installed. So this only unpacks the
+# one program, into build/tools.
+need_promtool() {
+	local dir=$top_dir/build/tools package=prometheus
+
+	PATH=$PATH:$dir/usr/bin
+	command -v promtool >/dev/null && return
+	if ! command -v apt-get >/dev/null; then
+		tell "this needs Prometheus's promtool"
+		return 0
+	fi
+	apt-cache show promtool 2>/dev/null | grep -q . && package=promtool
+	tell "unpacking promtool from Debian's $package"
+	mkdir -p "$dir" && (cd "$dir" && quietly download.log apt-get download "$package") &&
+		dpkg-deb --fsys-tarfile "$dir/$package"_*.deb | tar -xC "$dir" ./usr/bin/promtool &&
+		rm "$dir/$package"_*.deb
+}
+
 # configure_tree DIR [ARGUMENT...]: configures build/DIR, unless it already has
 # these arguments. From then on make keeps it up to date.
 configure_tree() {

@@ -7,7 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libmount/libmount.h>
+#include <libmount.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
