@@ -133,8 +133,11 @@ START_TEST(a_shrink_that_would_strand_dirty_data_is_refused)
 
 	start(64 * MIB, PAGE, MIB);
 	file = file_new(0, 16 * MIB);
-	file->write_error = -EIO;
+	/* A file that is known to fail could not dirty this much. */
+	file->writes.shut = true;
 	fill_range(file, 0, 15 * MIB, 'a');
+	file->write_error = -EIO;
+	file->writes.shut = false;
 	set_cache_size(16 * MIB, -EIO);
 	ck_assert_uint_eq(stats().cache_pages, 64 * MIB / PAGE);
 	assert_sound();
@@ -184,7 +187,7 @@ START_TEST(a_small_write_to_a_large_folio_is_a_small_write_back)
 	ck_assert_uint_eq(file_state(file).resident_entries, 4);
 	fill_range(file, 70000, 10, 'x');
 	ck_assert_int_eq(pc_sync(file->mapping, 0, PC_TO_END), 0);
-	ck_assert_uint_eq(stats().source_write_bytes, PAGE);
+	ck_assert_uint_eq(stats().source_write_bytes, 10);
 	file_close(file);
 	stop_cache();
 }
