@@ -35,7 +35,7 @@ NAME_TIMEOUT = 1.05
 
 
 def fill_seconds(size: int) -> float:
-    return 0.3 + 0.11 * size / GIB
+    return 0.3 + 0.12 * size / GIB
 
 
 def huge_seconds(config: Config) -> float:

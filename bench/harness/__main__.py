@@ -89,7 +89,8 @@ def run_plan(plan: Plan, runner: Runner) -> None:
 
 def main() -> None:
     for number in STOP_SIGNALS:
-        signal.signal(number, stop)
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, stop)
     plan = parse(SUITES, sys.argv[1:])
     machine.prepare(plan)
     seconds = sum(job.experiment.seconds(plan.config) * len(job.rows)

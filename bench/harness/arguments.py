@@ -63,7 +63,7 @@ def make_parser(suites: list[Suite]) -> Parser:
             ('--full', 'use the sizes of the mailing-list threads'),
             ('--no-chart', 'draw no charts in the terminal')):
         parser.add_argument(flag, action='store_true', help=text)
-    parser.add_argument('-o', action='append', default=[], metavar='OPTION,..',
+    parser.add_argument('-o', action='append', default=[], metavar='A,B,...',
                         help='give these options to every pagefs mount')
     for flag, value, text in (
             ('--rows', 'A,B,...', 'run only these rows'),

@@ -237,7 +237,8 @@ static void parse(int argc, char **argv, struct options *options)
 	}
 	if (optind != argc - 1)
 		errx(2, "give the cache's size in pages; see --help");
-	pc_config_init(config, pages_argument(argv[optind], 1) * PC_PAGE_SIZE);
+	pc_config_init(config, pages_argument(argv[optind], PC_MAX_IO_PAGES) *
+				       PC_PAGE_SIZE);
 	config->policy = policy_argument(policy);
 	if (shadow_limit)
 		config->tunables.shadow_limit =
