@@ -134,8 +134,7 @@ struct pc_mapping {
 	struct cds_list_head dirty_link;
 	uint64_t dirty_since;
 	unsigned int flushes; /* queued or running */
-	/* While it has MARK_FAILED: the element of nr_failing_in that counts
-	 * it. */
+	/* NULL, or while it is failing, its counter in nr_failing_in. */
 	_Atomic unsigned int *_Atomic failing;
 	_Atomic unsigned long resume_at; /* where the next flush starts */
 
@@ -278,8 +277,7 @@ void mapping_put(struct pc_mapping *mapping);
 struct pc_mapping *mapping_next(struct pc_cache *cache,
 				struct pc_mapping *previous);
 void account(struct pc_mapping *mapping, const struct state_delta *delta);
-/* Notes in a delta that a folio has left its tree for good, and frees its
- * extents. */
+/* Notes in a delta that a folio has left its tree, and frees its extents. */
 void uncount_folio(struct pc_cache *cache, struct state_delta *delta,
 		   struct pc_folio *folio);
 /* Notes in a delta that value entries have gone. */
@@ -393,8 +391,7 @@ void readahead_note(struct pc_mapping *mapping, struct pc_stream *stream,
 /* throttle.c */
 /* Waits until this many more pages may be dirtied. False: write through. */
 bool dirty_claim(struct pc_mapping *mapping, unsigned long pages);
-/* Claims them only if that keeps the dirty pages within a limit. Never waits.
- */
+/* Claims them only if the dirty pages stay within a limit. Never waits. */
 bool dirty_try_claim(struct pc_cache *cache, unsigned long pages,
 		     unsigned long limit);
 void dirty_unclaim(struct pc_cache *cache, unsigned long pages);
@@ -427,8 +424,7 @@ void folios_mark_failed(struct pc_mapping *mapping, struct pc_folio **folios,
 void folios_end_write(struct pc_cache *cache, struct folio_batch *batch);
 
 /* writeback.c */
-/* Writes dirty folios that the caller holds busy, in file order, and cleans
- * them. */
+/* Writes and cleans dirty folios, which are busy and in file order. */
 int writeback_folios(struct pc_mapping *mapping, struct pc_folio **folios,
 		     unsigned int count);
 /* Writes what is dirty and not busy. Stops at an error. */
@@ -456,8 +452,7 @@ void flusher_update(struct pc_mapping *mapping);
 bool flusher_domain_failing(struct pc_mapping *mapping);
 /* Asks for clean pages now, even from mappings that have been failing. */
 void flusher_urge(struct pc_cache *cache);
-/* Asks only the others. False if there are dirty mappings and all are failing.
- */
+/* Asks only the others. False if only failing mappings are dirty. */
 bool flusher_urge_healthy(struct pc_cache *cache);
 
 /* invalidate.c */

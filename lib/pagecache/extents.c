@@ -7,7 +7,6 @@
 #include "extents.h"
 #include "util.h"
 
-/* With the header, a size that malloc() hands out without waste. */
 #define FIRST_CAPACITY 4
 
 struct extent_array {
@@ -77,18 +76,19 @@ static struct slice in_page(union extents set, unsigned long nth)
 static int grow(union extents *set)
 {
 	struct extent_array *old = has_array(*set) ? set->array : NULL, *array;
-	unsigned int capacity = old ? 2 * old->capacity : FIRST_CAPACITY;
+	unsigned int count = extents_count(*set);
+	unsigned int capacity = old ? 2 * count : FIRST_CAPACITY;
+	struct extent first;
 
-	if (!set->packed || (old && old->count < old->capacity))
+	if (!count || (old && count < old->capacity))
 		return 0;
+	first = extents_at(*set, 0);
 	array = realloc(old, sizeof(*array) + capacity * sizeof(*array->at));
 	if (!array)
 		return -ENOMEM;
-	if (set->packed & 1) {
-		array->count = 1;
-		array->at[0] = extents_at(*set, 0);
-	}
+	array->count = count;
 	array->capacity = capacity;
+	array->at[0] = first;
 	set->array = array;
 	return 0;
 }
@@ -137,8 +137,7 @@ int extents_add(union extents *set, struct extent extent)
 	return 0;
 }
 
-/* Finds what a hole leaves of the extents that it overlaps: none, one or two.
- */
+/* Finds the pieces, up to two, that a hole leaves of the slice it overlaps. */
 static unsigned int remainders(union extents set, struct slice slice,
 			       struct extent hole, struct extent left[2])
 {

@@ -137,8 +137,7 @@ static bool edge_discards(const struct invalidation *inv,
 	return true;
 }
 
-/* Storage zeroes its own copy of an edge, so those bytes will stop being dirty.
- */
+/* Storage zeroes its own copy of an edge, so those bytes need no writing. */
 static int prepare_stored_edge(struct invalidation *inv, struct edge *edge)
 {
 	struct pc_folio *folio = pc_lookup(inv->mapping, page_of(edge->start));

@@ -10,8 +10,7 @@
  */
 #include "cache.h"
 
-/* A swap-out that is just ending keeps the next from starting, so look again.
- */
+/* A swap-out that is just ending keeps the next from starting, so poll. */
 #define SWAPOUT_POLL_MS 1
 
 bool swap_throttle_try(struct pc_cache *cache, unsigned long pages)
@@ -36,8 +35,7 @@ static int wait_for_swapout(struct pc_cache *cache, unsigned long pages)
 		if (load_relaxed(failures) != failures_before &&
 		    !swap_working(&cache->swap))
 			return swap_error(&cache->swap);
-		/* Reclaim picks the folios to swap out, and starts the writing.
-		 */
+		/* Reclaim picks folios, and starts their swap-out. */
 		if (!load_relaxed(&cache->swap.nr_files) ||
 		    !reclaim_pages(cache, max_of(pages, 1)))
 			event_wait(&cache->progress, sample, SWAPOUT_POLL_MS);

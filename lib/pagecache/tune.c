@@ -101,8 +101,7 @@ static int apply(struct pc_cache *cache, const struct pc_tunables *tunables)
 			       make_dirty_fit(cache, pages);
 	if (!err)
 		err = resize(cache, pages);
-	/* Claiming nothing is waiting until enough pages are clean for reads.
-	 */
+	/* A claim of nothing waits until enough pages are clean for reads. */
 	if (!err && cache->scratch && shrinks)
 		err = swap_throttle(cache, 0);
 	return err;

@@ -48,8 +48,7 @@ static int copy_in(struct write *write, struct pc_folio *folio)
 	return 0;
 }
 
-/* The size comes first: write-back looks no further than the end of the file.
- */
+/* The size comes first: write-back stops at the end of the file. */
 static void commit(struct write *write, struct pc_folio **folios,
 		   unsigned int count)
 {

@@ -86,8 +86,7 @@ START_TEST(truncating_a_pinned_file_frees_nothing_until_the_room_is_needed)
 	ck_assert_int_eq(pc_pin(file->mapping, 0, PC_TO_END), 0);
 	ck_assert_uint_eq(stats().state.pinned_pages, stats().pin_limit_pages);
 
-	/* The reaper's thread stands back while anyone else seems to be at it.
-	 */
+	/* This keeps the reaper's thread from freeing anything. */
 	cache->reaper.settlers++;
 	ck_assert_int_eq(file_truncate(file, 0), 0);
 	ck_assert_uint_eq(stats().pending_free, 1);
