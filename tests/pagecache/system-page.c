@@ -255,12 +255,13 @@ void add_tests(TCase *tests)
 {
 	const int sizes = sizeof(page_sizes) / sizeof(*page_sizes);
 
-	tcase_add_loop_test(tests, a_shrink_keeps_scattered_pages_intact, 0,
+	/* With 4 KiB pages nothing is shared, so these three start at 16. */
+	tcase_add_loop_test(tests, a_shrink_keeps_scattered_pages_intact, 1,
 			    sizes);
-	tcase_add_loop_test(tests, a_shrink_keeps_scratch_data, 0, sizes);
+	tcase_add_loop_test(tests, a_shrink_keeps_scratch_data, 1, sizes);
 	tcase_add_loop_test(
 		tests, compaction_moves_dirty_and_pinned_folios_under_a_reader,
-		0, sizes);
+		1, sizes);
 	tcase_add_loop_test(tests, a_shrink_gives_back_data_and_descriptors, 0,
 			    sizes);
 	tcase_add_loop_test(tests,
