@@ -24,6 +24,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "common/run-tag.h"
 #include "listener.h"
 #include "report.h"
 
@@ -40,8 +41,12 @@ struct launch {
 
 static _Noreturn void become_command(const struct launch *launch)
 {
+	struct rlimit tag;
 	int error;
 
+	getrlimit(RUN_TAG_RESOURCE, &tag);
+	tag.rlim_cur = RUN_TAG_VALUE;
+	setrlimit(RUN_TAG_RESOURCE, &tag);
 	signal(SIGCHLD, launch->on_child);
 	sigprocmask(SIG_SETMASK, &launch->mask, NULL);
 	execvp(launch->argv[0], launch->argv);

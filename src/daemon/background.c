@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/sample.h"
+#include "common/syscall.h"
 
 static int ready_fd = -1;
 

@@ -3,7 +3,7 @@
 #ifndef DAEMON_BACKGROUND_H
 #define DAEMON_BACKGROUND_H
 
-#include "daemon/log.h"
+#include "common/log.h"
 
 /*
  * Forks, and returns in the child, which keeps stderr for now. The parent exits

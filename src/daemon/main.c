@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* pagefs: the command line, and the order of starting and stopping. */
+/* pagefs: the command line. */
+#include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
 #include <malloc.h>
@@ -9,10 +10,7 @@
 
 #include "common/escape.h"
 #include "daemon/background.h"
-#include "daemon/loop.h"
 #include "daemon/mount.h"
-#include "daemon/sample.h"
-#include "daemon/session.h"
 
 #define EXIT_USAGE 2
 /* mount(8) may pass -n, -s and -v, which mean nothing to us. */
@@ -21,6 +19,7 @@
 struct command {
 	const char *source, *mountpoint;
 	bool foreground;
+	struct options options;
 };
 
 static const struct option long_options[] = {
@@ -79,21 +78,22 @@ static int parse_flags(int argc, char **argv, struct command *command,
 }
 
 /* A second pass, since what an option means depends on the source. */
-static int parse_options(int argc, char **argv, struct why *why)
+static int parse_options(int argc, char **argv, struct command *command,
+			 struct why *why)
 {
 	int flag, err = 0;
 
-	options_init(&fs.options, fs.scratch);
+	options_init(&command->options, !strcmp(command->source, "none"));
 	optind = 0;
 	while (!err && (flag = getopt_long(argc, argv, SHORT_OPTIONS,
 					   long_options, NULL)) != -1) {
 		if (flag == 'o')
-			err = options_parse(&fs.options, optarg, why);
+			err = options_parse(&command->options, optarg, why);
 		else if (flag == 'd' || flag == 'r')
-			err = options_parse(&fs.options,
+			err = options_parse(&command->options,
 					    flag == 'd' ? "debug" : "ro", why);
 	}
-	return err ? err : options_finish(&fs.options, why);
+	return err ? err : options_finish(&command->options, why);
 }
 
 /* Else a file of the source could become stderr, and be logged to. */
@@ -108,47 +108,9 @@ static void fill_standard_fds(void)
 		close(fd);
 }
 
-static int serve(struct why *why)
-{
-	int err = SYSCALL(chdir("/"));
-
-	if (!err)
-		err = loop_start(fs.session, fs.options.max_threads);
-	if (err)
-		return explain(why, err, "cannot start serving: %s",
-			       strerror(-err));
-	if (loop_wait())
-		mount_collect_mapped_writes();
-	err = loop_end();
-	if (err)
-		explain(why, err, "cannot read requests: %s", strerror(-err));
-	if (mount_save())
-		err = explain(why, -EIO, "not all data reached the source");
-	return err;
-}
-
-static int run(const struct command *command, struct why *why)
-{
-	int err = command->foreground ? 0 : background_start(why);
-
-	if (err)
-		return err;
-	err = mount_setup(command->source, command->mountpoint, why);
-	if (!err) {
-		loop_catch_signals();
-		err = session_mount(background_ready, why);
-	}
-	if (!err) {
-		err = serve(why);
-		session_end();
-	}
-	mount_teardown();
-	return err;
-}
-
 int main(int argc, char **argv)
 {
-	struct command command = { "", "", false };
+	struct command command = { .source = "", .mountpoint = "" };
 	struct why why;
 	int status = EXIT_USAGE;
 
@@ -157,11 +119,13 @@ int main(int argc, char **argv)
 	fill_standard_fds();
 	if (parse_flags(argc, argv, &command, &why))
 		goto fail;
-	fs.scratch = !strcmp(command.source, "none");
-	if (parse_options(argc, argv, &why))
+	if (parse_options(argc, argv, &command, &why))
 		goto fail;
 	status = EXIT_FAILURE;
-	if (!run(&command, &why))
+	if (!command.foreground && background_start(&why))
+		goto fail;
+	if (!mount_and_serve(command.source, command.mountpoint,
+			     &command.options, &why))
 		return EXIT_SUCCESS;
 fail:
 	log_error("%s", why.text);

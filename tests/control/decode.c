@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "daemon/control-decode.h"
+#include "daemon/control/decode.h"
 
 #define FUZZ_CALLS 60000
 #define STALE 0xa5

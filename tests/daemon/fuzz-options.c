@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/options.h"
+#include "daemon/config/options.h"
 #include "suites.h"
 
 #define ROUNDS 20000

@@ -2,8 +2,8 @@
 /* Mount options: values, defaults, and the lines that refuse them. */
 #include <string.h>
 
-#include "daemon/memory.h"
-#include "daemon/options.h"
+#include "daemon/config/memory-limit.h"
+#include "daemon/config/options.h"
 #include "suites.h"
 
 static struct options options;

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The IOCTL handler: it decodes, calls the operation and replies. A new ioctl
+ * needs a rule in decode.c, a row in the table here, and its operation.
+ */
+#include "daemon/control/control.h"
+
+#include "daemon/control/internal.h"
+
+enum pace {
+	QUICK,
+	SLOW, /* may wait for storage */
+	NEEDS_MEMORY, /* or for long enough to use up the workers */
+};
+
+#define OPERATION(cmd, ...) [_IOC_NR(cmd)] = { __VA_ARGS__ }
+
+static const struct operation {
+	control_fn *run;
+	enum pace pace;
+} operations[CONTROL_REQUESTS] = {
+	OPERATION(PAGEFS_IOC_INFO, control_info, QUICK),
+	OPERATION(PAGEFS_IOC_MOUNT_STATS, control_mount_stats, QUICK),
+	OPERATION(PAGEFS_IOC_SETTLE, control_settle, SLOW),
+	OPERATION(PAGEFS_IOC_GET, control_get, QUICK),
+	OPERATION(PAGEFS_IOC_FILE_STATS, control_file_stats, QUICK),
+	OPERATION(PAGEFS_IOC_MAP, control_map, QUICK),
+	OPERATION(PAGEFS_IOC_ADVISE, control_advise, QUICK),
+	OPERATION(PAGEFS_IOC_WARM, control_warm, NEEDS_MEMORY),
+	OPERATION(PAGEFS_IOC_PIN, control_pin, NEEDS_MEMORY),
+	OPERATION(PAGEFS_IOC_UNPIN, control_unpin, QUICK),
+	OPERATION(PAGEFS_IOC_EVICT, control_evict, SLOW),
+	OPERATION(PAGEFS_IOC_SYNC, control_sync, SLOW),
+	OPERATION(PAGEFS_IOC_BUSY, control_busy, QUICK),
+	OPERATION(PAGEFS_IOC_RECLAIM, control_reclaim, SLOW),
+	OPERATION(PAGEFS_IOC_SET, control_set, NEEDS_MEMORY),
+	OPERATION(PAGEFS_IOC_SWAPON, control_swapon, SLOW),
+	OPERATION(PAGEFS_IOC_SWAPOFF, control_swapoff, NEEDS_MEMORY),
+};
+
+static enum control_object object_of(fuse_ino_t id, unsigned int flags)
+{
+	if (!(flags & FUSE_IOCTL_DIR))
+		return CONTROL_FILE;
+	return id == FUSE_ROOT_ID ? CONTROL_ROOT : CONTROL_DIR;
+}
+
+static bool is_owner(fuse_req_t req)
+{
+	uid_t uid = fuse_req_ctx(req)->uid;
+
+	return uid == 0 || uid == fs_of(req)->owner;
+}
+
+void control_ioctl(fuse_req_t req, fuse_ino_t id, unsigned int cmd, void *arg,
+		   struct fuse_file_info *fi, unsigned int flags,
+		   const void *in, size_t in_size, size_t out_size)
+{
+	const struct control_call call = { .cmd = cmd,
+					   .in = in,
+					   .in_size = in_size,
+					   .out_size = out_size,
+					   .object = object_of(id, flags),
+					   .by_owner = is_owner(req) };
+	const struct operation *operation;
+	struct control control;
+	int err;
+
+	(void)arg;
+	control.fs = fs_of(req);
+	control.req = req;
+	control.call = &call;
+	control.handle = call.object == CONTROL_FILE ? handle_of(fi) : NULL;
+	err = control_decode(&call, &control.request);
+	if (err) {
+		reply_status(req, err);
+		return;
+	}
+	operation = &operations[control.request.number];
+	if (operation->pace == NEEDS_MEMORY && !loop_may_wait(req))
+		return;
+	if (operation->pace != QUICK)
+		loop_hand_over();
+	/* A caller that can tell us what it wants needs no guessing. */
+	if (control.handle)
+		markers_cancel(control.handle);
+	err = operation->run(&control);
+	/* Unlike an error reply, a negative result takes its message along. */
+	fuse_reply_ioctl(req, error_for_kernel(err), control.request.bytes,
+			 control.request.reply_size);
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: MIT
+/* Mounts through libfuse, and agrees with the kernel on what each side does. */
+#include <linux/fuse.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "common/escape.h"
+#include "daemon/fuse/ops.h"
+
+#define DEVICE "/dev/fuse"
+/* Shared mappings of direct_io files. Linux 6.7; not in older headers. */
+#define INIT_DIRECT_IO_ALLOW_MMAP (1ULL << 36)
+/* RELEASE is a background request, and should not queue behind mmap's I/O. */
+#define MAX_BACKGROUND 64
+
+/* Set between INIT and its reply: what to add to the reply's flags. */
+static _Thread_local bool replying_to_init;
+static _Thread_local uint64_t extra_init_flags;
+
+static uint64_t offered_flags(void)
+{
+	const struct fuse_init_in *args = loop_request_args();
+
+	if (!(args->flags & FUSE_INIT_EXT))
+		return args->flags;
+	return args->flags | (uint64_t)args->flags2 << 32;
+}
+
+static void op_init(void *userdata, struct fuse_conn_info *conn)
+{
+	const unsigned int wanted = FUSE_CAP_POSIX_ACL | FUSE_CAP_DONT_MASK |
+				    FUSE_CAP_EXPLICIT_INVAL_DATA |
+				    FUSE_CAP_IOCTL_DIR;
+	/*
+	 * The first two would let size changes past the kernel's inode lock.
+	 * The last would have it send us node ids that it has forgotten.
+	 */
+	const unsigned int unwanted =
+		FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_ASYNC_DIO |
+		FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV |
+		FUSE_CAP_SPLICE_READ | FUSE_CAP_EXPORT_SUPPORT;
+
+	(void)userdata;
+	conn->want = (conn->want | (wanted & conn->capable)) & ~unwanted;
+	conn->max_write = MAX_WRITE;
+	conn->max_background = MAX_BACKGROUND;
+	extra_init_flags = offered_flags() & (FUSE_HANDLE_KILLPRIV_V2 |
+					      INIT_DIRECT_IO_ALLOW_MMAP);
+	replying_to_init = true;
+}
+
+static const struct fuse_lowlevel_ops operations = {
+	.init = op_init,
+	.lookup = op_lookup,
+	.forget = op_forget,
+	.forget_multi = op_forget_multi,
+	.readlink = op_readlink,
+	.mknod = op_mknod,
+	.mkdir = op_mkdir,
+	.symlink = op_symlink,
+	.link = op_link,
+	.unlink = op_unlink,
+	.rmdir = op_rmdir,
+	.rename = op_rename,
+	.getattr = op_getattr,
+	.setattr = op_setattr,
+	.statfs = op_statfs,
+	.getxattr = op_getxattr,
+	.listxattr = op_listxattr,
+	.setxattr = op_setxattr,
+	.removexattr = op_removexattr,
+	.opendir = op_opendir,
+	.readdir = op_readdir,
+	.readdirplus = op_readdirplus,
+	.fsyncdir = op_fsyncdir,
+	.releasedir = op_releasedir,
+	.open = op_open,
+	.create = op_create,
+	.flush = op_flush,
+	.fsync = op_fsync,
+	.release = op_release,
+	.read = op_read,
+	.write = op_write,
+	.copy_file_range = op_copy_file_range,
+	.fallocate = op_fallocate,
+	.lseek = op_lseek,
+	.retrieve_reply = op_retrieve_reply,
+};
+
+/*
+ * Only one thread reads at a time, so a RELEASE that is noted here counts
+ * before any OPEN that the kernel queued after it.
+ */
+static ssize_t device_read(int fd, void *buffer, size_t size, void *userdata)
+{
+	struct pagefs *fs = userdata;
+	const struct fuse_in_header *in = buffer;
+	const struct fuse_release_in *release = (const void *)(in + 1);
+	ssize_t got = page_refs_read_request(&fs->page_refs, fd, buffer, size);
+
+	if (got > 0 && in->opcode == FUSE_RELEASE)
+		markers_release((struct handle *)(uintptr_t)release->fh);
+	return got;
+}
+
+/* libfuse 3.14 has no other way to ask for these. */
+static ssize_t device_writev(int fd, struct iovec *iov, int count,
+			     void *userdata)
+{
+	struct pagefs *fs = userdata;
+
+	if (replying_to_init && count == 2) {
+		struct fuse_init_out *reply = iov[1].iov_base;
+
+		reply->flags |= (uint32_t)extra_init_flags;
+		if (extra_init_flags >> 32) {
+			reply->flags |= FUSE_INIT_EXT;
+			reply->flags2 |= extra_init_flags >> 32;
+		}
+		/* libfuse would hold reads to the length of writes. */
+		reply->max_pages = PC_MAX_IO / getpagesize();
+		fs->on_ready();
+	}
+	replying_to_init = false;
+	return writev(fd, iov, count);
+}
+
+static int check_device(struct why *why)
+{
+	int fd = open(DEVICE, O_RDWR | O_CLOEXEC);
+	int err = fd < 0 ? -errno : 0;
+	const char *remedy = "";
+
+	if (!err)
+		return close(fd);
+	if (err == -ENOENT || err == -ENODEV || err == -ENXIO)
+		remedy =
+			"; try 'modprobe fuse', or give the container the device";
+	else if (err == -EACCES || err == -EPERM)
+		remedy = "; this user needs to read and write it";
+	return explain(why, err, "cannot open " DEVICE ": %s%s", strerror(-err),
+		       remedy);
+}
+
+static struct fuse_session *new_session(struct pagefs *fs, ioctl_handler *ioctl)
+{
+	struct fuse_lowlevel_ops ops = operations;
+	struct fuse_args args = FUSE_ARGS_INIT(0, NULL);
+	struct fuse_session *session = NULL;
+	char *fsname, *list = NULL;
+
+	ops.ioctl = ioctl;
+	if (asprintf(&fsname, "fsname=%s", fs->source->path) < 0)
+		return NULL;
+	if (!fuse_opt_add_opt(&list, "subtype=pagefs,default_permissions") &&
+	    !fuse_opt_add_opt_escaped(&list, fsname) &&
+	    (!*fs->options.for_fuse ||
+	     !fuse_opt_add_opt(&list, fs->options.for_fuse)) &&
+	    !fuse_opt_add_arg(&args, "pagefs") &&
+	    !fuse_opt_add_arg(&args, "-o") && !fuse_opt_add_arg(&args, list))
+		session = fuse_session_new(&args, &ops, sizeof(ops), fs);
+	fuse_opt_free_args(&args);
+	free(list);
+	free(fsname);
+	return session;
+}
+
+static void unmount(struct pagefs *fs)
+{
+	fuse_session_unmount(fs->session);
+	fuse_session_destroy(fs->session);
+	fs->session = NULL;
+}
+
+static bool try_mount(struct pagefs *fs, ioctl_handler *ioctl)
+{
+	static const struct fuse_custom_io io = { .read = device_read,
+						  .writev = device_writev };
+
+	fs->session = new_session(fs, ioctl);
+	if (!fs->session)
+		return false;
+	if (!fuse_session_mount(fs->session, fs->mountpoint) &&
+	    !fuse_session_custom_io(fs->session, &io,
+				    fuse_session_fd(fs->session)) &&
+	    !source_note_mount(fs->source, fs->mountpoint))
+		return true;
+	unmount(fs);
+	return false;
+}
+
+/* Keeps the first line that libfuse or fusermount3 writes to stderr. */
+static bool try_mount_quietly(struct pagefs *fs, ioctl_handler *ioctl,
+			      char *said, size_t size)
+{
+	int capture = memfd_create("stderr", MFD_CLOEXEC);
+	int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+	bool capturing =
+		capture >= 0 && saved >= 0 && dup2(capture, STDERR_FILENO) >= 0;
+	bool mounted = try_mount(fs, ioctl);
+
+	if (capturing) {
+		dup2(saved, STDERR_FILENO);
+		if (pread(capture, said, size - 1, 0) > 0)
+			said[strcspn(said, "\n")] = '\0';
+	}
+	if (capture >= 0)
+		close(capture);
+	if (saved >= 0)
+		close(saved);
+	return mounted;
+}
+
+static void log_from_fuse(enum fuse_log_level level, const char *format,
+			  va_list args)
+{
+	char line[512];
+
+	(void)level;
+	vsnprintf(line, sizeof(line), format, args);
+	line[strcspn(line, "\n")] = '\0';
+	log_error("%s", ESCAPED(line));
+}
+
+int session_mount(struct pagefs *fs, ioctl_handler *ioctl, struct why *why)
+{
+	char said[512] = "";
+	int err = check_device(why);
+
+	if (err)
+		return err;
+	CDS_INIT_LIST_HEAD(&fs->handles);
+	CDS_INIT_LIST_HEAD(&fs->dir_handles);
+	err = SYSCALL(fstat(fs->source->root_fd, &fs->root_stat));
+	if (err)
+		return explain(why, err, "source %s: %s",
+			       ESCAPED(fs->source->path), strerror(-err));
+	if (!try_mount_quietly(fs, ioctl, said, sizeof(said)))
+		return explain(why, -EIO, "cannot mount on %s: %s",
+			       ESCAPED(fs->mountpoint),
+			       *said ? ESCAPED(said) :
+				       "libfuse gave no reason");
+	fuse_set_log_func(log_from_fuse);
+	page_refs_init(&fs->page_refs);
+	return 0;
+}
+
+void session_end(struct pagefs *fs)
+{
+	unmount(fs);
+	page_refs_destroy(&fs->page_refs);
+	handles_destroy(fs);
+	dir_handles_destroy(fs);
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT */
+/* What the parts of an inode need of each other. */
+#ifndef DAEMON_INODE_INTERNAL_H
+#define DAEMON_INODE_INTERNAL_H
+
+#include "daemon/inode/inode.h"
+
+/* One way to reach an inode. It has a reference to its parent. */
+struct name {
+	struct name *next;
+	struct inode *parent, *inode;
+	/* In its parent's children. If not, a lookup has found it out of date.
+	 */
+	bool hashed;
+	char text[];
+};
+
+static inline void table_lock(struct inode *inode)
+{
+	pthread_mutex_lock(&inode->table->lock);
+}
+
+static inline void table_unlock(struct inode *inode)
+{
+	pthread_mutex_unlock(&inode->table->lock);
+}
+
+static inline const struct source_ops *inode_ops(const struct inode *inode)
+{
+	return inode_source(inode)->ops;
+}
+
+static inline bool time_equal(struct timespec a, struct timespec b)
+{
+	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+static inline bool time_before(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec :
+				      a.tv_nsec < b.tv_nsec;
+}
+
+/* table.c */
+void inode_get_locked(struct inode *inode);
+/* Whether attr is of this inode's file. */
+bool inode_matches(struct inode *inode, const struct source_attr *attr);
+
+/* names.c */
+/* Counts renames, so that a lookup can tell that one has overtaken it. */
+unsigned long names_clock(struct inode_table *table);
+/*
+ * Records a name that was seen to have this many links when the clock read
+ * seen_at. -EAGAIN if it may be out of date already: look again. If another
+ * inode had the name, sets *displaced to it, with a reference.
+ */
+int name_add(struct inode *inode, struct inode *parent, const char *text,
+	     nlink_t links, unsigned long seen_at, struct inode **displaced);
+/* The name does not exist. Returns who had it, with a reference, or NULL. */
+struct inode *name_missing(struct inode *parent, const char *text);
+/*
+ * For when the first name, as of this version, led nowhere. Waits for changes
+ * under way. Returns true if there is now another name to try.
+ */
+bool name_failed(struct inode *inode, unsigned int version);
+void name_unhash_locked(struct name *name);
+
+/* fd-cache.c */
+void fd_cache_init(struct fd_cache *cache);
+void inode_fds_init(struct inode *inode);
+/* Keeps whatever descriptors there are, or come, until inode_put_fd(). */
+void inode_use_fds(struct inode *inode);
+/* Ends that use by closing them, for good. */
+void inode_fds_destroy(struct inode *inode);
+
+/* reopen.c: inode_save_handle(), by name. */
+void inode_save_handle_at(struct inode *inode, int dir_fd, const char *name);
+
+/* change.c */
+void change_init(struct inode *inode, const struct source_attr *attr);
+/* Whether changes that happen to the file in one tick get different times. */
+bool has_multigrain_times(const struct inode *inode);
+/* True if attr is a reason to call change_check(). Needs no descriptor. */
+bool change_suspected(struct inode *inode, const struct source_attr *attr);
+/* For a file with no mapping, which has nothing to compare. */
+void change_observe_locked(struct inode *inode, const struct source_attr *attr);
+void change_set_stale(struct inode *inode);
+/* The rest need a descriptor. */
+/* True if the source has changed since the cache last followed it. */
+bool change_check(struct inode *inode, struct source_attr *attr);
+/* True if it may have, with no sign. */
+bool change_unverified(struct inode *inode);
+/* Starts afresh, while no I/O is in flight and the cache is being emptied. */
+int change_reset(struct inode *inode, struct source_attr *attr);
+/* Before each read of the source. */
+void change_note_read(struct inode *inode);
+/* Inside a change: it has altered data, and the size is now this. */
+void change_note_size(struct inode *inode, uint64_t size);
+/* Inside a change: it has altered data, and the size is now at least this. */
+void change_note_extent(struct inode *inode, uint64_t end);
+/* Around a write of cached data. end is how far it came. */
+void change_writeback_begin(struct inode *inode);
+void change_writeback_end(struct inode *inode, uint64_t end);
+
+/* times.c */
+/* Data is about to be written to the cache. */
+void times_note_write(struct inode *inode);
+/* Inside a change that has moved the source's mtime to the present. */
+void times_note_touch(struct inode *inode);
+/* Puts the times, size and number that the mount shows in attr. */
+void times_present(struct inode *inode, struct source_attr *attr);
+
+/* data.c */
+/* Drops what is cached, as if the file were known to have changed. */
+int inode_force_refresh(struct inode *inode);
+void inode_bump_version(struct inode *inode);
+
+/* backing.c: a mapping's owner is its inode. */
+extern const struct pc_storage inode_backing_ops;
+
+#endif

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/* Reads and changes a file's data through its mapping. */
+#include <sys/param.h>
+
+#include "daemon/inode/internal.h"
+
+/* A file that is being truncated outside can shrink again after a refresh. */
+#define MAX_REFRESHES 16
+
+/* Whether a call failed since the source had shrunk, and is worth repeating. */
+static bool refreshed_after(struct inode *inode, ssize_t result, int *refreshes)
+{
+	return result == -ESTALE && ++*refreshes <= MAX_REFRESHES &&
+	       !inode_force_refresh(inode);
+}
+
+ssize_t inode_read(struct inode *inode, struct pc_stream *stream,
+		   uint64_t offset, size_t length, struct pc_view *view)
+{
+	int refreshes = 0;
+	ssize_t result;
+
+	do
+		result = pc_read(inode_mapping(inode), stream, offset, length,
+				 view);
+	while (refreshed_after(inode, result, &refreshes));
+	return result;
+}
+
+/* A full disk or a full quota fails all files of one device and user alike. */
+void inode_set_writer(struct inode *inode, uid_t uid, gid_t gid)
+{
+	source_file_set_writer(&inode->fds.file, uid, gid);
+	pc_mapping_set_domain(inode_mapping(inode),
+			      (uint64_t)inode->dev << 32 ^ uid);
+}
+
+static ssize_t write_to_cache(struct inode *inode, struct pc_stream *stream,
+			      uint64_t offset, const char *data, size_t length)
+{
+	int refreshes = 0;
+	ssize_t result;
+	size_t done = 0;
+
+	do {
+		times_note_write(inode);
+		result = pc_write(inode_mapping(inode), stream, offset + done,
+				  data + done, length - done);
+		done += MAX(result, 0);
+	} while (result > 0 ? done < length :
+			      refreshed_after(inode, result, &refreshes));
+	inode_bump_version(inode);
+	return done ? (ssize_t)done : result;
+}
+
+/* For a file that we may not read, and so cannot cache. */
+static ssize_t write_to_source(struct inode *inode, uint64_t offset,
+			       const void *data, size_t length)
+{
+	struct iovec iov = { (void *)data, length };
+	struct source_io io = source_io_of(&iov, 1, offset);
+	int err = inode_sync(inode, SYNC_TO_SOURCE);
+
+	if (err)
+		return err;
+	times_note_write(inode);
+	change_writeback_begin(inode);
+	err = inode_ops(inode)->write(&inode->fds.file, &io);
+	change_writeback_end(inode, io.offset > offset ? io.offset : 0);
+	if (!err)
+		err = inode_force_refresh(inode);
+	return err ? err : (ssize_t)length;
+}
+
+ssize_t inode_write(struct inode *inode, struct pc_stream *stream,
+		    uint64_t offset, const void *data, size_t length)
+{
+	struct source_file *file = &inode->fds.file;
+	ssize_t result = source_file_may_grow(
+		file, pc_size(inode_mapping(inode)), offset + length);
+
+	if (result)
+		return result;
+	if (!inode_ops(inode)->stores_data)
+		return write_to_cache(inode, stream, offset, data, length);
+	if (source_fd(file, FD_READ) < 0)
+		return write_to_source(inode, offset, data, length);
+	if (inode_is_dirty(inode) || inode_may_keep_fds(inode, FD_USEFUL))
+		return write_to_cache(inode, stream, offset, data, length);
+
+	/* A dirty file needs its descriptors, and this user has too many. */
+	if (!inode_may_keep_fds(inode, FD_ESSENTIAL))
+		return -EMFILE;
+	result = write_to_cache(inode, stream, offset, data, length);
+	inode_sync(inode, SYNC_TO_SOURCE);
+	return result;
+}
+
+/*
+ * The kernel appends at the size that it last heard of, however old. As on NFS,
+ * an append to a clean file first looks where the file ends now.
+ */
+uint64_t inode_append_offset(struct inode *inode, uint64_t offset)
+{
+	struct source_attr attr;
+
+	if (inode_ops(inode)->stores_data && !inode_is_dirty(inode) &&
+	    !inode_ops(inode)->getattr(inode_fd(inode), &attr))
+		inode_getattr(inode, &attr);
+	return inode_refreshes(inode) ? pc_size(inode_mapping(inode)) : offset;
+}
+
+int inode_truncate(struct inode *inode, uint64_t size)
+{
+	int err;
+
+	inode_lock_data(inode);
+	err = inode_ops(inode)->truncate(&inode->fds.file, inode_mapping(inode),
+					 size);
+	if (!err) {
+		change_note_size(inode, size);
+		times_note_touch(inode);
+		inode_bump_version(inode);
+	}
+	inode_unlock_data(inode);
+	return err;
+}
+
+int inode_fallocate(struct inode *inode, int mode, uint64_t offset,
+		    uint64_t length)
+{
+	int err;
+
+	inode_lock_data(inode);
+	err = inode_ops(inode)->fallocate(
+		&inode->fds.file, inode_mapping(inode), mode, offset, length);
+	if (!err) {
+		change_note_extent(inode, mode & FALLOC_FL_KEEP_SIZE ?
+						  0 :
+						  offset + length);
+		times_note_touch(inode);
+	}
+	inode_bump_version(inode);
+	inode_unlock_data(inode);
+	return err;
+}

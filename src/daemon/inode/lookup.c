@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+/* From a name in the source to its inode. */
+#include "daemon/inode/internal.h"
+
+/* The inode has lost a name outside the mount. Takes over the reference. */
+static void check_displaced(struct inode *inode)
+{
+	if (!inode)
+		return;
+	inode_drop_if_gone(inode);
+	inode_put(inode);
+}
+
+static int try_lookup(struct inode *dir, const char *name,
+		      struct source_attr *attr, struct inode **inodep)
+{
+	unsigned long seen_at = names_clock(dir->table);
+	int err = source_stat_at(inode_fd(dir), name, attr);
+	struct inode *displaced;
+
+	if (err == -ENOENT)
+		check_displaced(name_missing(dir, name));
+	if (err)
+		return err;
+	/* Our mount is bound inside its source. Serving that would deadlock. */
+	if (attr->st.st_dev == inode_source(dir)->mount_dev)
+		return -ELOOP;
+	*inodep = inode_obtain(dir->table, attr);
+	if (!*inodep)
+		return -ENOMEM;
+	err = name_add(*inodep, dir, name, attr->st.st_nlink, seen_at,
+		       &displaced);
+	check_displaced(displaced);
+	if (err)
+		inode_put(*inodep);
+	/* 1 is no error of the source's, so it can stand for "look again". */
+	return err == -EAGAIN ? 1 : err;
+}
+
+int inode_lookup(struct inode *dir, const char *name, struct source_attr *attr,
+		 struct inode **inodep)
+{
+	int err;
+
+	do
+		err = try_lookup(dir, name, attr, inodep);
+	while (err > 0);
+	/* A directory may be somebody's working directory when it is renamed.
+	 */
+	if (!err && S_ISDIR(attr->st.st_mode))
+		inode_save_handle_at(*inodep, inode_fd(dir), name);
+	return err;
+}
+
+int inode_instantiate(struct inode *dir, const char *name, int fd,
+		      struct source_attr *attr, struct inode **inodep)
+{
+	int err = source_stat(fd, attr);
+	struct inode *inode = err ? NULL : inode_obtain(dir->table, attr);
+	struct inode *displaced;
+
+	if (!inode) {
+		close(fd);
+		return err ? err : -ENOMEM;
+	}
+	inode_give_fd(inode, fd, O_RDWR);
+	do
+		err = name_add(inode, dir, name, 1, names_clock(dir->table),
+			       &displaced);
+	while (err == -EAGAIN);
+	check_displaced(displaced);
+	if (err) {
+		inode_put_fd(inode);
+		inode_put(inode);
+		return err;
+	}
+	*inodep = inode;
+	return 0;
+}

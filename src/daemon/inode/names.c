@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The names by which inodes are reopened, newest first. They are hints: the
+ * source may change behind us, so whoever follows one checks where it led.
+ *
+ * Each directory also indexes the names in it. A lookup can thus tell which
+ * inode had a name before, and that it may have been replaced or removed.
+ */
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/inode/internal.h"
+
+/* An inode that runs out of names keeps a descriptor, so a few are enough. */
+#define MAX_NAMES 32
+
+void names_change_begin(struct inode_table *table)
+{
+	pthread_rwlock_rdlock(&table->rename_lock);
+}
+
+void names_change_end(struct inode_table *table)
+{
+	pthread_rwlock_unlock(&table->rename_lock);
+}
+
+unsigned long names_clock(struct inode_table *table)
+{
+	return atomic_load_explicit(&table->renames, memory_order_acquire);
+}
+
+struct name *name_new(struct inode *parent, const char *text)
+{
+	size_t size = strlen(text) + 1;
+	struct name *name = malloc(sizeof(*name) + size);
+
+	if (name) {
+		*name = (struct name){ .parent = parent };
+		memcpy(name->text, text, size);
+	}
+	return name;
+}
+
+static void free_names(struct name *list)
+{
+	while (list) {
+		struct name *name = list;
+
+		list = name->next;
+		inode_put(name->parent);
+		free(name);
+	}
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+static struct name *name_of(char *text)
+{
+	return (struct name *)(text - offsetof(struct name, text));
+}
+
+void name_unhash_locked(struct name *name)
+{
+	if (name->hashed)
+		tdelete(name->text, &name->parent->names.children,
+			compare_texts);
+	name->hashed = false;
+}
+
+/* Returns the inode that had the name, or NULL. Without memory, does nothing.
+ */
+static struct inode *hash_locked(struct name *name)
+{
+	char **slot = tsearch(name->text, &name->parent->names.children,
+			      compare_texts);
+	struct name *old;
+
+	if (!slot)
+		return NULL;
+	old = name_of(*slot);
+	old->hashed = false;
+	name->hashed = true;
+	*slot = name->text;
+	return old == name ? NULL : old->inode;
+}
+
+/* The link that points to this name, or the one that ends the list. */
+static struct name **find_locked(struct inode *inode, struct inode *parent,
+				 const char *text)
+{
+	struct name **link = &inode->names.first;
+
+	while (*link &&
+	       ((*link)->parent != parent || strcmp((*link)->text, text) != 0))
+		link = &(*link)->next;
+	return link;
+}
+
+/* Moves the name at *link, if there is one, to a list for free_names(). */
+static void detach_locked(struct name **link, struct name **unused)
+{
+	struct name *name = *link;
+
+	if (!name)
+		return;
+	name_unhash_locked(name);
+	name->inode->names.version++;
+	*link = name->next;
+	name->next = *unused;
+	*unused = name;
+}
+
+static bool is_below_locked(const struct inode *inode, const struct inode *dir)
+{
+	while (inode != dir && inode->names.first)
+		inode = inode->names.first->parent;
+	return inode == dir;
+}
+
+/*
+ * Puts name first, and keeps the list to a length. Renames outside the mount
+ * can make a directory seem to be below itself. Such a name is left out, so
+ * that parents never form a cycle, and the result is false.
+ */
+static bool insert_locked(struct inode *inode, struct name *name, int length,
+			  struct name **unused)
+{
+	inode_get_locked(name->parent);
+	name->inode = inode;
+	if (inode == inode->table->root ||
+	    (S_ISDIR(inode->type) && is_below_locked(name->parent, inode))) {
+		name->next = *unused;
+		*unused = name;
+		return false;
+	}
+	name->next = inode->names.first;
+	inode->names.first = name;
+	inode->names.version++;
+	while (--length && name->next)
+		name = name->next;
+	while (name->next)
+		detach_locked(&name->next, unused);
+	return true;
+}
+
+int name_add(struct inode *inode, struct inode *parent, const char *text,
+	     nlink_t links, unsigned long seen_at, struct inode **displaced)
+{
+	int length = S_ISDIR(inode->type) || links == 1 ? 1 : MAX_NAMES;
+	struct name *name, *unused = NULL;
+	int err = 0;
+
+	table_lock(inode);
+	name = *find_locked(inode, parent, text);
+	if (!name) {
+		if (inode->names.first && seen_at != names_clock(inode->table))
+			err = -EAGAIN;
+		else if (!(name = name_new(parent, text)))
+			err = -ENOMEM;
+		else if (!insert_locked(inode, name, length, &unused))
+			name = NULL;
+	}
+	*displaced = name && !name->hashed ? hash_locked(name) : NULL;
+	if (*displaced)
+		inode_get_locked(*displaced);
+	table_unlock(inode);
+	free_names(unused);
+	return err;
+}
+
+struct inode *name_missing(struct inode *parent, const char *text)
+{
+	struct inode *inode = NULL;
+	char **slot;
+
+	table_lock(parent);
+	slot = tfind(text, &parent->names.children, compare_texts);
+	if (slot) {
+		inode = name_of(*slot)->inode;
+		inode_get_locked(inode);
+		name_unhash_locked(name_of(*slot));
+	}
+	table_unlock(parent);
+	return inode;
+}
+
+void name_remove(struct inode *inode, struct inode *parent, const char *text)
+{
+	struct name *unused = NULL;
+
+	table_lock(inode);
+	detach_locked(find_locked(inode, parent, text), &unused);
+	table_unlock(inode);
+	free_names(unused);
+}
+
+void name_move(struct inode *inode, struct inode *parent, const char *text,
+	       struct name *to)
+{
+	struct name *unused = NULL;
+
+	table_lock(inode);
+	detach_locked(find_locked(inode, parent, text), &unused);
+	detach_locked(find_locked(inode, to->parent, to->text), &unused);
+	if (insert_locked(inode, to, S_ISDIR(inode->type) ? 1 : MAX_NAMES,
+			  &unused))
+		hash_locked(to);
+	atomic_fetch_add_explicit(&inode->table->renames, 1,
+				  memory_order_release);
+	table_unlock(inode);
+	free_names(unused);
+}
+
+bool name_failed(struct inode *inode, unsigned int version)
+{
+	struct inode_names *names = &inode->names;
+	struct name *unused = NULL;
+	bool another;
+
+	pthread_rwlock_wrlock(&inode->table->rename_lock);
+	pthread_rwlock_unlock(&inode->table->rename_lock);
+
+	table_lock(inode);
+	/* The last name stays, as the file may come back to it. */
+	if (names->version == version && names->first && names->first->next)
+		detach_locked(&names->first, &unused);
+	another = names->first && names->version != version;
+	table_unlock(inode);
+	free_names(unused);
+	return another;
+}
+
+char *inode_path(struct inode *inode, char *buffer, size_t size)
+{
+	struct inode_table *table = inode->table;
+	const size_t dots = strlen("...");
+	char *end = buffer + size - 1, *start = end;
+
+	*end = '\0';
+	pthread_mutex_lock(&table->lock);
+	for (; inode->names.first; inode = inode->names.first->parent) {
+		size_t length = strlen(inode->names.first->text);
+
+		if (dots + 1 + length > (size_t)(start - buffer))
+			break;
+		start -= length;
+		memcpy(start, inode->names.first->text, length);
+		*--start = '/';
+	}
+	pthread_mutex_unlock(&table->lock);
+	if (inode != table->root)
+		start = memset(start - dots, '.', dots);
+	else if (start == end)
+		*--start = '/';
+	return memmove(buffer, start, end - start + 1);
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The times that the mount shows for a cached file.
+ *
+ * A write sets mtime and ctime when it is made, not when it is written back. So
+ * we read a clock ourselves and show those times, and change.c puts the mtime
+ * in the source after each write-back.
+ */
+#include "common/clock.h"
+#include "daemon/inode/internal.h"
+
+static int64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+/* Whether the times that we set must differ from all that the source gives. */
+static bool needs_own_times(const struct inode *inode)
+{
+	return inode_ops(inode)->stores_data && !has_multigrain_times(inode);
+}
+
+/*
+ * The kernel stamps files from a coarse clock, but never earlier than its last
+ * fine stamp. We do the same, or make(1) would see files out of order.
+ *
+ * On a source whose times move by ticks, we add a few microseconds of this
+ * mount's own. Any other write in the same tick then changes the mtime.
+ */
+static struct timespec file_time_now(struct inode *inode)
+{
+	int64_t now = read_clock(CLOCK_REALTIME_COARSE);
+	int64_t latest = atomic_load_explicit(&inode->table->latest_ctime_ns,
+					      memory_order_relaxed);
+
+	if (latest > now && latest <= read_clock(CLOCK_REALTIME))
+		now = latest;
+	if (needs_own_times(inode))
+		now += inode->table->time_offset_ns;
+	return clock_timespec(now);
+}
+
+/* Racing callers may leave the earlier of two times from one tick. */
+static void note_source_ctime(struct inode_table *table, struct timespec time)
+{
+	struct timespec latest = clock_timespec(atomic_load_explicit(
+		&table->latest_ctime_ns, memory_order_relaxed));
+
+	if (time_before(latest, time) &&
+	    !time_before(clock_timespec(read_clock(CLOCK_REALTIME)), time))
+		atomic_store_explicit(&table->latest_ctime_ns,
+				      time.tv_sec * NS_PER_SECOND +
+					      time.tv_nsec,
+				      memory_order_relaxed);
+}
+
+static void touch_locked(struct inode *inode)
+{
+	struct inode_change *change = &inode->change;
+	struct timespec now = file_time_now(inode);
+
+	change->mtime = now;
+	if (time_before(change->ctime, now))
+		change->ctime = now;
+	change->restore_mtime = true;
+}
+
+void times_note_write(struct inode *inode)
+{
+	pthread_mutex_lock(&inode->change.lock);
+	touch_locked(inode);
+	pthread_mutex_unlock(&inode->change.lock);
+}
+
+/* Where the source's own stamp will do, taking it saves a system call. */
+static void note_touch_locked(struct inode *inode)
+{
+	touch_locked(inode);
+	inode->change.restore_mtime =
+		needs_own_times(inode) || inode_is_dirty(inode);
+}
+
+void times_note_touch(struct inode *inode)
+{
+	pthread_mutex_lock(&inode->change.lock);
+	note_touch_locked(inode);
+	pthread_mutex_unlock(&inode->change.lock);
+}
+
+int inode_set_times(struct inode *inode, const struct timespec times[2])
+{
+	struct inode_change *change = &inode->change;
+	int err;
+
+	pthread_mutex_lock(&change->lock);
+	err = SYSCALL(utimensat(inode_fd(inode), "", times,
+				AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW));
+	if (!err && times[1].tv_nsec == UTIME_NOW) {
+		note_touch_locked(inode);
+	} else if (!err && times[1].tv_nsec != UTIME_OMIT) {
+		change->mtime = times[1];
+		change->restore_mtime = inode_is_dirty(inode) ||
+					change->nr_changes > 1 ||
+					change->moves_mtime;
+	}
+	change->moves_mtime |= !err && times[1].tv_nsec != UTIME_OMIT;
+	pthread_mutex_unlock(&change->lock);
+	return err;
+}
+
+void times_present(struct inode *inode, struct source_attr *attr)
+{
+	struct stat *st = &attr->st;
+	struct pc_mapping *mapping;
+
+	note_source_ctime(inode->table, st->st_ctim);
+	pthread_mutex_lock(&inode->change.lock);
+	mapping = inode_mapping(inode);
+	if (mapping) {
+		st->st_mtim = inode->change.mtime;
+		st->st_ctim = inode->change.ctime;
+		st->st_size = pc_size(mapping);
+		st->st_blocks = inode_ops(inode)->blocks(mapping, st);
+	} else {
+		change_observe_locked(inode, attr);
+	}
+	pthread_mutex_unlock(&inode->change.lock);
+	/* The mount is one device, though the source may span several. */
+	if (st->st_dev != inode_source(inode)->dev)
+		st->st_ino ^= st->st_dev * 0x9e3779b97f4a7c15 & ~0xffffffffUL;
+}

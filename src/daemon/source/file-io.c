@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Reads and writes a file of the source so that the kernel keeps no second copy
+ * of it. Large transfers use O_DIRECT. Small ones are buffered, and then we
+ * drop them from the kernel's cache.
+ */
+#include <sys/param.h>
+
+#include "daemon/source/internal.h"
+
+/* Buffered writes to one file between attempts to drop the kernel's copy. */
+#define DROP_INTERVAL (4UL << 20)
+/* Every filesystem takes files of this size. */
+#define SAFE_SIZE ((1UL << 31) - 1)
+
+typedef ssize_t transfer_fn(int fd, const struct iovec *iov, int count,
+			    off_t offset);
+
+struct source_io source_io_of(const struct iovec *iov, int count,
+			      uint64_t offset)
+{
+	struct source_io io = { iov, count, 0, offset, offset };
+
+	for (int i = 0; i < count; i++)
+		io.end += iov[i].iov_len;
+	/* The kernel refuses a range that ends past the largest offset. */
+	io.end = MIN(io.end, INT64_MAX);
+	return io;
+}
+
+static void advance(struct source_io *io, size_t bytes)
+{
+	io->offset += bytes;
+	io->skip += bytes;
+	while (io->count && io->skip >= io->iov->iov_len) {
+		io->skip -= io->iov->iov_len;
+		io->iov++;
+		io->count--;
+	}
+}
+
+/* One system call, which goes no further than end. Returns its result. */
+static ssize_t transfer(transfer_fn *call, int fd, struct source_io *io,
+			uint64_t end)
+{
+	size_t room = end - io->offset;
+	const struct iovec *iov = io->iov;
+	struct iovec part;
+	int count = 0;
+	ssize_t done;
+
+	while (!io->skip && count < io->count && iov[count].iov_len <= room)
+		room -= iov[count++].iov_len;
+	if (!count) {
+		part.iov_base = (char *)iov->iov_base + io->skip;
+		part.iov_len = MIN(iov->iov_len - io->skip, room);
+		iov = &part;
+		count = 1;
+	}
+	done = SYSCALL(call(fd, iov, count, io->offset));
+	if (done > 0)
+		advance(io, done);
+	return done;
+}
+
+/*
+ * Moves whole pages. What it leaves, at the end of the file or because the
+ * source refuses O_DIRECT, is for the buffered descriptor.
+ */
+static int transfer_direct(struct source_file *file, transfer_fn *call, int fd,
+			   struct source_io *io, uint64_t end)
+{
+	ssize_t done = 1;
+
+	if (fd < 0)
+		return 0;
+	end -= end % PC_PAGE_SIZE;
+	while (done > 0 && io->offset < end && !(io->offset % PC_PAGE_SIZE))
+		done = transfer(call, fd, io, end);
+	if (done != -EINVAL)
+		return MIN(done, 0);
+	atomic_store_explicit(&file->no_direct, true, memory_order_relaxed);
+	return 0;
+}
+
+static int read_buffered(int fd, struct source_io *io, uint64_t size)
+{
+	uint64_t start = io->offset;
+	ssize_t done = 1;
+
+	/* Readahead is ours. In a small file, the kernel's can do no harm. */
+	if (size >= DIRECT_MIN)
+		posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	while (done > 0 && io->offset < MIN(io->end, size))
+		done = transfer(preadv, fd, io, io->end);
+	if (io->offset > start)
+		posix_fadvise(fd, start,
+			      io->offset < size ? io->offset - start : 0,
+			      POSIX_FADV_DONTNEED);
+	return MIN(done, 0);
+}
+
+int source_file_read(struct source_file *file, struct source_io *io,
+		     uint64_t size)
+{
+	int err = 0;
+
+	if (size >= DIRECT_MIN)
+		err = transfer_direct(file, preadv,
+				      source_direct_fd(file, FD_DIRECT_READ),
+				      io, io->end);
+	if (!err && io->offset < MIN(io->end, size))
+		err = read_buffered(source_fd(file, FD_READ), io, size);
+	return err;
+}
+
+void source_file_set_writer(struct source_file *file, uid_t uid, gid_t gid)
+{
+	atomic_store_explicit(&file->writer_uid, uid, memory_order_relaxed);
+	atomic_store_explicit(&file->writer_gid, gid, memory_order_relaxed);
+}
+
+int become_writer(struct source_file *file)
+{
+	return creds_switch(
+		atomic_load_explicit(&file->writer_uid, memory_order_relaxed),
+		atomic_load_explicit(&file->writer_gid, memory_order_relaxed),
+		NULL, 0);
+}
+
+int write_direct(struct source_file *file, struct source_io *io, uint64_t end)
+{
+	int fd = source_direct_fd(file, FD_DIRECT_WRITE);
+	int err = become_writer(file);
+
+	if (!err)
+		err = transfer_direct(file, pwritev, fd, io, end);
+	creds_restore();
+	return err;
+}
+
+int write_buffered(struct source_file *file, struct source_io *io, uint64_t end)
+{
+	int fd = source_fd(file, FD_WRITE);
+	uint64_t length = roundup(end - io->offset, PC_PAGE_SIZE);
+	uint64_t before = atomic_fetch_add_explicit(
+		&file->buffered_bytes, length, memory_order_relaxed);
+	int err = become_writer(file);
+
+	while (!err && io->offset < end) {
+		ssize_t done = transfer(pwritev, fd, io, end);
+
+		if (done <= 0)
+			err = done ? (int)done : -EIO;
+	}
+	creds_restore();
+	/* This starts writing out the new pages, and drops the earlier ones. */
+	if (!err && (before + length) / DROP_INTERVAL != before / DROP_INTERVAL)
+		posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	return err;
+}
+
+int source_file_may_grow(struct source_file *file, uint64_t old_size,
+			 uint64_t new_size)
+{
+	if (!file->source->ops->stores_data)
+		return 0;
+	if (new_size > file->source->max_file_size)
+		return -EFBIG;
+	if (new_size <= MAX(old_size, SAFE_SIZE))
+		return 0;
+	/* A filesystem refuses to seek past its largest file. */
+	if (SYSCALL(lseek(source_fd(file, FD_WRITE), new_size, SEEK_SET)) ==
+	    -EINVAL)
+		return -EFBIG;
+	return 0;
+}
+
+int source_file_drop_behind(struct source_file *file)
+{
+	int fd = source_fd(file, FD_WRITE);
+	int err;
+
+	if (fd < 0 || atomic_load_explicit(&file->buffered_bytes,
+					   memory_order_relaxed) < DIRECT_MIN)
+		return 0;
+	atomic_store_explicit(&file->buffered_bytes, 0, memory_order_relaxed);
+	err = SYSCALL(sync_file_range(fd, 0, 0,
+				      SYNC_FILE_RANGE_WAIT_BEFORE |
+					      SYNC_FILE_RANGE_WRITE |
+					      SYNC_FILE_RANGE_WAIT_AFTER));
+	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	return err == -ENOSYS ? 0 : err;
+}

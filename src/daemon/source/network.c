@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A source on a network filesystem. Its client caches attributes and data, and
+ * promises only that an open sees what was closed before it. So each of our
+ * callers' opens and closes must be an open or a close there too.
+ */
+#include <linux/magic.h>
+
+#include "common/clock.h"
+#include "daemon/source/internal.h"
+
+bool is_network_type(uint32_t type)
+{
+	static const uint32_t types[] = {
+		NFS_SUPER_MAGIC,   FUSE_SUPER_MAGIC, CIFS_SUPER_MAGIC,
+		SMB2_SUPER_MAGIC,  CEPH_SUPER_MAGIC, V9FS_MAGIC,
+		AFS_SUPER_MAGIC,   AFS_FS_MAGIC,     CODA_SUPER_MAGIC,
+		OCFS2_SUPER_MAGIC, 0x01161970, /* GFS2 */
+		0x0bd00bd0, /* Lustre */
+		0x19830326, /* BeeGFS */
+		0x47504653, /* GPFS */
+	};
+
+	for (size_t i = 0; i < sizeof(types) / sizeof(types[0]); i++)
+		if (type == types[i])
+			return true;
+	return false;
+}
+
+static int network_getattr(int fd, struct source_attr *attr)
+{
+	return source_statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, attr);
+}
+
+/* dup3() keeps the descriptor's number good for reads in flight. */
+static void open_again(struct source_file *file, enum source_fd kind, int flags)
+{
+	int fd = source_fd(file, kind);
+	int fresh = fd < 0 ? -1 : source_file_reopen(file, flags);
+
+	if (fresh < 0)
+		return;
+	/* It may be a new file with the old inode number. Writers keep theirs.
+	 */
+	if (source_fd(file, FD_WRITE) < 0)
+		dup3(fresh, fd, O_CLOEXEC);
+	close(fresh);
+}
+
+static int network_revalidate(struct source_file *file, bool was_open,
+			      struct source_attr *attr)
+{
+	if (was_open) {
+		open_again(file, FD_READ, O_RDONLY);
+		open_again(file, FD_DIRECT_READ, O_RDONLY | O_DIRECT);
+	}
+	return network_getattr(source_any_fd(file), attr);
+}
+
+/* O_DIRECT would defeat the client's write-behind, which hides its latency. */
+static int network_write(struct source_file *file, struct source_io *io)
+{
+	return write_buffered(file, io, io->end);
+}
+
+/* The client flushes at any close, even that of a duplicate. */
+static int network_flush(struct source_file *file)
+{
+	int fd = source_fd(file, FD_WRITE), copy;
+
+	if (fd < 0)
+		return 0;
+	copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return copy < 0 ? local_fsync(fd, true) : (int)or_errno(close(copy));
+}
+
+const struct source_ops network_source_ops = {
+	.stores_data = true,
+	.caches_attrs = true,
+	.clock_skew_ns = 2 * NS_PER_SECOND,
+	.close = local_close,
+	.statfs = local_statfs,
+	.getattr = network_getattr,
+	.revalidate = network_revalidate,
+	.blocks = local_blocks,
+	.write = network_write,
+	.flush = network_flush,
+	.fsync = local_fsync,
+	.truncate = local_truncate,
+	.fallocate = local_fallocate,
+	.lseek = local_lseek,
+};

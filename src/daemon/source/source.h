@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The source: the directory tree that a mount shows.
+ *
+ * Every kind of source keeps names and attributes in a directory, which the
+ * rest of the daemon reaches with ordinary system calls. What differs between
+ * the kinds is in struct source_ops:
+ *
+ *	local.c		a filesystem of this machine
+ *	network.c	one that other machines may serve too, such as NFS
+ *	scratch.c	a private directory of empty files; the data is in the
+ *			cache and its swap
+ *
+ * To add a kind, write its table and have source_open() choose it.
+ */
+#ifndef DAEMON_SOURCE_H
+#define DAEMON_SOURCE_H
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "common/log.h"
+#include "common/syscall.h"
+#include "daemon/config/options.h"
+#include "pagecache/pagecache.h"
+
+struct source {
+	/* All is fixed once requests are served. */
+	const struct source_ops *ops;
+	struct pc_cache *cache;
+	char *path; /* absolute, or "none" */
+	int root_fd;
+	dev_t dev; /* of root_fd; filesystems mounted below it have others */
+	dev_t mount_dev; /* of our own mount, which we must never call into */
+	bool noatime;
+	bool shared; /* users other than the owner come through the mount */
+	/* On dev, a change that follows a stat always gets a new ctime. */
+	bool multigrain;
+	uint64_t max_file_size; /* the daemon's RLIMIT_FSIZE */
+};
+
+/* A file's attributes at one moment. */
+struct source_attr {
+	struct stat st;
+	int64_t birth; /* in ns, or 0; shows that an inode number was reused */
+};
+
+enum source_fd {
+	FD_PATH,
+	FD_READ,
+	FD_WRITE, /* the same descriptor as FD_READ if opened for both */
+	FD_DIRECT_READ,
+	FD_DIRECT_WRITE,
+	NR_SOURCE_FDS,
+};
+
+/* The descriptors of one file, and the state of the I/O through them. */
+struct source_file {
+	struct source *source;
+	atomic_int fds[NR_SOURCE_FDS]; /* or -1 */
+	atomic_bool no_direct; /* the source refuses O_DIRECT */
+	/* Whose quota pays for what is written. */
+	_Atomic uid_t writer_uid;
+	_Atomic gid_t writer_gid;
+	_Atomic uint64_t
+		buffered_bytes; /* written through the kernel's cache */
+	pthread_rwlock_t write_lock; /* see local_write() */
+};
+
+/* The bytes of a read or write that have yet to move. */
+struct source_io {
+	const struct iovec *iov;
+	int count;
+	size_t skip; /* bytes of iov[0] that have moved */
+	uint64_t offset, end;
+};
+
+struct source_ops {
+	/*
+	 * File data lives in the source, and others may change it there. If
+	 * not, the cache has the only copy, and no data descriptor is opened.
+	 */
+	bool stores_data;
+	/*
+	 * Inode numbers last, link counts are true, and an open file can be
+	 * unlinked like any other.
+	 */
+	bool stable_inodes;
+	/* A plain stat may be answered from a cache. */
+	bool caches_attrs;
+	/* How far the clock that stamps files may be from ours. */
+	uint64_t clock_skew_ns;
+
+	/* Frees the source. The cache has gone. */
+	void (*close)(struct source *source);
+	int (*statfs)(struct source *source, int fd, struct statvfs *st);
+
+	/* Attributes that no cache between us and the file has kept. */
+	int (*getattr)(int fd, struct source_attr *attr);
+	/*
+	 * For a caller's open: brings the descriptors and *attr up to date.
+	 * was_open says that the descriptors date from an earlier open.
+	 */
+	int (*revalidate)(struct source_file *file, bool was_open,
+			  struct source_attr *attr);
+	/* st_blocks, with the data that only the cache has. */
+	blkcnt_t (*blocks)(struct pc_mapping *mapping, const struct stat *st);
+
+	/* Writes all of io or fails, and advances io either way. */
+	int (*write)(struct source_file *file, struct source_io *io);
+	/* Makes what was written visible to others, as close(2) does. */
+	int (*flush)(struct source_file *file);
+	int (*fsync)(int fd, bool datasync);
+
+	/* Each changes the source and the mapping together, and moves mtime. */
+	int (*truncate)(struct source_file *file, struct pc_mapping *mapping,
+			uint64_t size);
+	int (*fallocate)(struct source_file *file, struct pc_mapping *mapping,
+			 int mode, uint64_t offset, uint64_t length);
+	off_t (*lseek)(struct source_file *file, struct pc_mapping *mapping,
+		       off_t offset, int whence);
+
+	/* Swap files, known by their directories. NULL if there is no swap. */
+	int (*swapon)(struct source *source, const char *dir, struct why *why);
+	int (*swapoff)(struct source *source, const char *dir, struct why *why);
+	void (*for_each_swap)(struct source *source,
+			      void (*visit)(const char *dir, void *arg),
+			      void *arg);
+};
+
+/* source.c */
+
+/* Sets *resolved, which the caller frees. role names the path in a message. */
+int resolve_directory(const char *role, const char *path, char **resolved,
+		      struct why *why);
+/*
+ * Call it before mounting, so that the mount may cover its source. If it has
+ * set *sourcep, close that even after a failure.
+ */
+int source_open(const char *path, const char *mountpoint,
+		const struct options *options, struct pc_cache *cache,
+		struct source **sourcep, struct why *why);
+/* Notes which device the new mount is. Sends it no request. */
+int source_note_mount(struct source *source, const char *mountpoint);
+/* Makes all that was written to the source's own filesystem durable. */
+int source_syncfs(struct source *source);
+
+/* stat.c */
+
+/* Neither follows a symlink. A network filesystem may answer from its cache. */
+int source_stat_at(int dir_fd, const char *name, struct source_attr *attr);
+int source_stat(int fd, struct source_attr *attr);
+
+/*
+ * For calls that take no O_PATH descriptor: a path that leads to exactly its
+ * file, and no further even if that is a symlink. It lasts for the block.
+ */
+#define FD_LINK(fd) fd_link((char[FD_LINK_MAX]){ 0 }, (fd))
+#define FD_LINK_MAX 32
+char *fd_link(char path[FD_LINK_MAX], int fd);
+/* As fchmod(2), but for O_PATH descriptors too. */
+int fd_chmod(int fd, mode_t mode);
+
+/* file.c: all but source_file_detach() may run in several threads at once. */
+
+void source_file_init(struct source_file *file, struct source *source);
+
+static inline int source_fd(struct source_file *file, enum source_fd kind)
+{
+	return atomic_load_explicit(&file->fds[kind], memory_order_acquire);
+}
+
+/* The most capable descriptor, which may be O_PATH, or -1. */
+int source_any_fd(struct source_file *file);
+/* Keeps fd if the file lacks one that was opened so, and else closes it. */
+void source_file_install(struct source_file *file, int fd, int flags);
+/* Returns a new descriptor for the same file, which the caller owns. */
+int source_file_reopen(struct source_file *file, int flags);
+unsigned int source_file_count(struct source_file *file);
+/* Hands all descriptors to the caller, and returns how many. */
+unsigned int source_file_detach(struct source_file *file,
+				int fds[NR_SOURCE_FDS]);
+
+/* file-io.c */
+
+struct source_io source_io_of(const struct iovec *iov, int count,
+			      uint64_t offset);
+/* Reads until io or the file ends. size is the size that the cache knows. */
+int source_file_read(struct source_file *file, struct source_io *io,
+		     uint64_t size);
+/* Later writes and allocations count against this user's quota. */
+void source_file_set_writer(struct source_file *file, uid_t uid, gid_t gid);
+/* -EFBIG if the file could never grow from old_size to new_size. */
+int source_file_may_grow(struct source_file *file, uint64_t old_size,
+			 uint64_t new_size);
+/*
+ * Drops the kernel's copy of what we wrote, unless that is small. Waits for the
+ * disk, and returns its error.
+ */
+int source_file_drop_behind(struct source_file *file);
+
+/*
+ * creds.c: a root daemon takes on a user's identity, without capabilities, and
+ * so lets the source decide what that user may do. This affects one thread.
+ * Until creds_restore(), make system calls only: a thread that the cache
+ * started meanwhile would keep the identity.
+ */
+
+int creds_init(void);
+void creds_free(void);
+bool creds_are_root(void);
+/* False if creds_switch() would do nothing. */
+bool creds_differ(uid_t uid, gid_t gid);
+int creds_switch(uid_t uid, gid_t gid, const gid_t *groups, int nr_groups);
+void creds_restore(void);
+/* Gives this thread a umask of its own, or else applies mask to *mode. */
+void creds_set_umask(mode_t mask, mode_t *mode);
+
+#endif
