@@ -65,26 +65,9 @@ struct pool_extent {
 void pool_free_extents(struct pool *pool, const struct pool_extent *extents,
 		       unsigned int count);
 
-/* Compaction's two fingers, which move towards each other. */
-struct pool_scan {
-	unsigned long page; /* the start of the system page being emptied */
-	unsigned long hole[POOL_MAX_ORDER + 1]; /* no lower block is absent */
-};
-
-/* False if too few retired pages share a system page with others to matter. */
-bool pool_scan_begin(struct pool *pool, struct pool_scan *scan);
-/*
- * Steps down to the next system page that is partly retired, and retires its
- * free blocks too. False once there is no hole below to move folios to.
- */
-bool pool_scan_next(struct pool *pool, struct pool_scan *scan);
-/*
- * Copies a frozen folio of that system page, descriptor and data, to the lowest
- * hole that fits, and retires the original. Returns the copy, frozen, or NULL.
- * The LRU lock is held.
- */
-struct pc_folio *pool_migrate(struct pool *pool, struct pool_scan *scan,
-			      struct pc_folio *folio);
+/* Retires the free blocks of a system page that is partly retired already. */
+void pool_retire_free_locked(struct pool *pool, unsigned long page,
+			     unsigned long pages);
 
 static inline char *folio_data(const struct pool *pool,
 			       const struct pc_folio *folio)
