@@ -8,191 +8,12 @@
  */
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cache.h"
+#include "discard.h"
 
 /* Lets a burst of truncates end first, and share one grace period. */
 #define REAP_DELAY_MS 10
-/* Some tens of microseconds of shadows, or under a millisecond of folios. */
-#define STEP_NODES 512
-/* Enough to share the cost of the locks. The descriptors fit an L1 cache. */
-#define DISCARD_BATCH 128
-/* As many descriptors as a CPU can be fetching at once. */
-#define PREFETCH_AHEAD 24
-
-/* The folios that a step has found in a cut, and has yet to free. */
-struct reap_step {
-	struct pc_mapping *mapping;
-	unsigned int count;
-	/* What lies past the count is only ever prefetched. */
-	struct pc_folio *folios[DISCARD_BATCH + PREFETCH_AHEAD];
-};
-
-void folios_discard(struct pc_mapping *mapping, struct pc_folio **folios,
-		    unsigned int count)
-{
-	struct pc_cache *cache = mapping->cache;
-	unsigned long slots[DISCARD_BATCH];
-	struct state_delta delta = { 0 };
-	unsigned int nr_slots = 0;
-
-	for (unsigned int i = 0; i < count; i++)
-		__builtin_prefetch(folios[i], 1);
-	pthread_mutex_lock(&cache->lru_lock);
-	for (unsigned int i = 0; i < count; i++) {
-		lists_remove(cache, folios[i]);
-		folio_set_place(folios[i], PLACE_GONE);
-		uncount_folio(cache, &delta, folios[i]);
-		if (cache->scratch && folios[i]->swap)
-			slots[nr_slots++] = folios[i]->swap;
-	}
-	pthread_mutex_unlock(&cache->lru_lock);
-	swap_free(&cache->swap, slots, nr_slots);
-	account(mapping, &delta);
-	folios_put(cache, folios, count);
-}
-
-/*
- * Whether a listed folio from a cut is clean, and has only the tree's
- * reference. The LRU lock is held, and the answer holds for as long as it is.
- *
- * A new reference comes through a tree, through a list, or from a lockless
- * reader that has loaded the descriptor's address, in this life of it or an
- * earlier one. The folio is in no tree, and the lists are locked. Each such
- * reader began before the trim, so the cut's grace period has outlasted it.
- *
- * Acquire: pairs with the release in the last user's folio_drop().
- */
-static inline bool folio_is_idle(struct pc_folio *folio)
-{
-	return atomic_load_explicit(&folio->refs, memory_order_acquire) == 1 &&
-	       !folio_test(folio, FOLIO_DIRTY | FOLIO_PINNED);
-}
-
-/*
- * Takes the idle folio at *next, and with it those that follow it both in the
- * pool and on its list. Advances *next past them. Nobody can race for their
- * counts, so a plain store drops the tree's reference.
- */
-static inline struct pool_extent
-take_run(struct lru *lru, struct pc_folio ***next, struct pc_folio **end)
-{
-	struct pc_folio **at = *next;
-	struct lru_run run = lru_run_of(*at);
-
-	do {
-		__builtin_prefetch(at[PREFETCH_AHEAD], 1);
-		folio_set_place(run.newest, PLACE_GONE);
-		store_relaxed(&run.newest->refs, 0);
-	} while (++at < end && *at == run.oldest + run.pages &&
-		 folio_is_idle(*at) && lru_run_extend(&run, *at));
-	lru_remove_run(lru, &run);
-	*next = at;
-	return (struct pool_extent){ run.oldest, run.pages };
-}
-
-/*
- * Frees the idle folios by runs, visiting each descriptor once. The others go
- * through folios_discard().
- */
-static void free_folios(struct reap_step *step)
-{
-	struct pc_folio **next = step->folios, **end = next + step->count;
-	struct pc_cache *cache = step->mapping->cache;
-	struct pool_extent extents[DISCARD_BATCH];
-	unsigned int nr_extents = 0, nr_others = 0;
-	struct state_delta delta = { 0 };
-
-	for (unsigned int i = 0; i < PREFETCH_AHEAD; i++)
-		__builtin_prefetch(next[i], 1);
-	pthread_mutex_lock(&cache->lru_lock);
-	while (next < end) {
-		if (lru_holds(*next) && folio_is_idle(*next)) {
-			extents[nr_extents] = take_run(&cache->lru, &next, end);
-			delta.n[NR_RESIDENT] -= extents[nr_extents++].pages;
-		} else {
-			__builtin_prefetch(next[PREFETCH_AHEAD], 1);
-			step->folios[nr_others++] = *next++;
-		}
-	}
-	pthread_mutex_unlock(&cache->lru_lock);
-
-	if (nr_extents) {
-		delta.n[NR_FOLIOS] -= step->count - nr_others;
-		account(step->mapping, &delta);
-		pool_free_extents(&cache->pool, extents, nr_extents);
-		event_signal(&cache->progress);
-	}
-	if (nr_others)
-		folios_discard(step->mapping, step->folios, nr_others);
-	step->count = 0;
-}
-
-/* A file's cut hands over only its folios. */
-static void reap_folios(void *ctx, void **entries, unsigned int count)
-{
-	struct reap_step *step = ctx;
-
-	while (count) {
-		unsigned int part = min_of(count, DISCARD_BATCH - step->count);
-
-		memcpy(step->folios + step->count, entries,
-		       part * sizeof(*entries));
-		step->count += part;
-		entries += part;
-		count -= part;
-		if (step->count == DISCARD_BATCH)
-			free_folios(step);
-	}
-}
-
-/* In a scratch cache, values and folios alike may own swap slots. */
-static void reap_scratch(void *ctx, void **entries, unsigned int count)
-{
-	struct pc_mapping *mapping = ((struct reap_step *)ctx)->mapping;
-
-	while (count) {
-		struct pc_folio *folios[DISCARD_BATCH];
-		unsigned long slots[DISCARD_BATCH];
-		unsigned int nr_folios = 0, nr_slots = 0;
-
-		for (; count && nr_folios + nr_slots < DISCARD_BATCH; count--) {
-			void *entry = *entries++;
-
-			if (xa_is_value(entry))
-				slots[nr_slots++] = xa_to_value(entry);
-			else
-				folios[nr_folios++] = entry;
-		}
-		swap_free(&mapping->cache->swap, slots, nr_slots);
-		if (nr_folios)
-			folios_discard(mapping, folios, nr_folios);
-	}
-}
-
-/* Returns whether that was the last of the batch. */
-static bool reap_some(struct reap_batch *batch)
-{
-	struct pc_mapping *mapping = batch->mapping;
-	struct reap_step step = { .mapping = mapping };
-	struct state_delta delta = { 0 };
-	struct xa_tally values = { 0 };
-	struct xa_reap how = {
-		.entries = mapping->cache->scratch ? reap_scratch : reap_folios,
-		.ctx = &step,
-		/* A shadow owns nothing, so its slot need not even be read. */
-		.want_values = mapping->cache->scratch,
-		.values = &values,
-	};
-	bool done = xa_cut_reap(&batch->cut, STEP_NODES, &how);
-
-	if (step.count)
-		free_folios(&step);
-	uncount_values(mapping->cache, &delta, &values);
-	account(mapping, &delta);
-	return done;
-}
 
 static void free_batch(struct reap_batch *batch)
 {
@@ -252,7 +73,7 @@ bool reaper_help(struct pc_cache *cache)
 		struct reap_batch *batch = cds_list_first_entry(
 			&reaper->ripe, struct reap_batch, link);
 
-		if (reap_some(batch))
+		if (discard_some(batch))
 			retire_batch(cache, batch);
 	}
 	pthread_mutex_unlock(&reaper->work_lock);
