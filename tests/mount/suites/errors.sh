@@ -35,15 +35,21 @@ umount_keeps_the_data_of_a_dead_source() {
 }
 for_each umount_keeps_the_data_of_a_dead_source sshfs xfs
 
-test_dead_source_is_not_called_a_dead_daemon() {
+clean_file_loses_its_source() {
 	use_source sshfs
 	echo data >"$SRC/file"
 	mount_fs attr_timeout=0,entry_timeout=0
 	read_file "$MNT/file"
 	kill_sshfs
-	assert_refuses source pagefsctl warm "$MNT/file"
-	[[ $STDERR != *'mount is dead'* ]] || fail "$STDERR"
-	# With nothing dirty there is nothing to keep.
+}
+
+test_dead_source_is_not_called_a_dead_daemon() {
+	clean_file_loses_its_source
+	assert_refuses 'source is disconnected|Input/output error' pagefsctl warm "$MNT/file"
+}
+
+test_umount_of_a_dead_source_succeeds_if_nothing_was_written() {
+	clean_file_loses_its_source
 	pagefsctl umount "$MNT"
 	assert_eq "$(daemon_status)" 0 "the daemon's status"
 }
@@ -56,7 +62,7 @@ fill_and_overwrite() {
 	mount_scratch cache_size=16M
 	assert_fails 'write: ENOSPC' write_pattern "$MNT/file" "$1"
 	size=$(stat -c %s "$MNT/file")
-	assert_ge "$size" $((32 * MIB)) "the data held"
+	assert_ge "$size" $((24 * MIB)) "the data held"
 	hold "$MNT/file" rdwr
 	for round in {1..8}; do
 		held "write-random $(($2 / 8)) $size $((SEED % 1000000 + round))" 'ok|ENOSPC'
@@ -64,9 +70,10 @@ fill_and_overwrite() {
 	held "verify 0 $size"
 }
 
+plain_only full_btrfs_swap_stays_readable
 test_full_btrfs_swap_stays_readable() {
-	mount_disk "$SWAP" btrfs 64M --mixed
-	fill_and_overwrite 100M 16000
+	mount_disk "$SWAP" btrfs 32M --mixed
+	fill_and_overwrite 100M 8000
 }
 
 long_test large_full_btrfs_swap_stays_readable

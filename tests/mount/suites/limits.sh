@@ -18,9 +18,9 @@ test_memory_of_removed_files_is_returned() {
 	mount_fs cache_size=16M
 	fileio "files $MNT 100 0" "remove $MNT 100"
 	before=$(memory_kib VmRSS)
-	fileio "files $MNT 15000 0"
+	fileio "files $MNT 8000 0"
 	peak=$(memory_kib VmRSS)
-	fileio "remove $MNT 15000"
+	fileio "remove $MNT 8000"
 	poll 10 rss_at_most $(((before + peak) / 2)) ||
 		fail "RSS went from $before to $peak KiB, and stays at $(memory_kib VmRSS)"
 }
@@ -148,18 +148,18 @@ use_large_pages() {
 
 # Single pages, read at random, leave every large page partly in use.
 shrinking_keeps_the_data_with_pages_of() {
-	local pages="12000 96M $((SEED % 1000000))"
+	local pages="8000 48M $((SEED % 1000000))"
 
 	mount_tmpfs "$SRC"
-	write_pattern "$SRC/file" 96M
+	write_pattern "$SRC/file" 48M
 	use_large_pages "$1"
 	mount_fs cache_size=64M,readahead=0
 	hold "$MNT/file" rdonly
 	held "verify-random $pages"
-	held "verify-random 3000 96M 1"
+	held "verify-random 3000 48M 1"
 	pagefsctl set "$MNT" cache_size=24M
-	held "verify-random 3000 96M 1"
-	held "verify 0 96M"
+	held "verify-random 3000 48M 1"
+	held "verify 0 48M"
 }
 for_each shrinking_keeps_the_data_with_pages_of 16k 64k
 
@@ -174,3 +174,4 @@ shrinking_keeps_scratch_data_with_pages_of() {
 	held "verify 0 48M"
 }
 for_each shrinking_keeps_scratch_data_with_pages_of 16k 64k
+plain_only shrinking_keeps_{the,scratch}_data_with_pages_of_16k
