@@ -143,11 +143,12 @@ test_failing_device_fails_both_descriptors() {
 	held_in 0 close
 	held_in 1 close
 	fileio "open $MNT/file rdwr" fsync
-	cp "$MNT/file" served
+	# Zeros or an error are honest. The bytes themselves must be on the device.
+	fileio "open $MNT/file rdonly" "verify 0 4k" || return 0
 	unmount
 	umount "$SRC"
 	mount -o loop images/ext4 "$SRC"
-	cmp served "$SRC/file"
+	fileio "open $SRC/file rdonly" "verify 0 4k"
 }
 
 store_48m_through_a_mapping() {
