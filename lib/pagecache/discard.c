@@ -24,9 +24,14 @@
 struct reap_step {
 	struct pc_mapping *mapping;
 	unsigned int count;
-	/* What lies past the count is only ever prefetched. */
-	struct pc_folio *folios[DISCARD_BATCH + PREFETCH_AHEAD];
+	struct pc_folio *folios[DISCARD_BATCH];
 };
+
+static inline void prefetch_ahead(struct pc_folio **at, struct pc_folio **end)
+{
+	if (end - at > PREFETCH_AHEAD)
+		__builtin_prefetch(at[PREFETCH_AHEAD], 1);
+}
 
 void folios_discard(struct pc_mapping *mapping, struct pc_folio **folios,
 		    unsigned int count)
@@ -81,7 +86,7 @@ take_run(struct lru *lru, struct pc_folio ***next, struct pc_folio **end)
 	struct lru_run run = lru_run_of(*at);
 
 	do {
-		__builtin_prefetch(at[PREFETCH_AHEAD], 1);
+		prefetch_ahead(at, end);
 		folio_set_place(run.newest, PLACE_GONE);
 		store_relaxed(&run.newest->refs, 0);
 	} while (++at < end && *at == run.oldest + run.pages &&
@@ -103,7 +108,7 @@ static void free_folios(struct reap_step *step)
 	unsigned int nr_extents = 0, nr_others = 0;
 	struct state_delta delta = { 0 };
 
-	for (unsigned int i = 0; i < PREFETCH_AHEAD; i++)
+	for (unsigned int i = 0; i < min_of(step->count, PREFETCH_AHEAD); i++)
 		__builtin_prefetch(next[i], 1);
 	pthread_mutex_lock(&cache->lru_lock);
 	while (next < end) {
@@ -111,7 +116,7 @@ static void free_folios(struct reap_step *step)
 			extents[nr_extents] = take_run(&cache->lru, &next, end);
 			delta.n[NR_RESIDENT] -= extents[nr_extents++].pages;
 		} else {
-			__builtin_prefetch(next[PREFETCH_AHEAD], 1);
+			prefetch_ahead(next, end);
 			step->folios[nr_others++] = *next++;
 		}
 	}
