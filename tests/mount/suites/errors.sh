@@ -191,6 +191,7 @@ test_user_over_quota_stops_nobody_else() {
 	over_quota 1 32M
 }
 
+plain_only user_over_quota_with_many_files_stops_nobody_else
 test_user_over_quota_with_many_files_stops_nobody_else() {
 	over_quota 100 256k
 }

@@ -151,16 +151,18 @@ test_failing_device_fails_both_descriptors() {
 	fileio "open $SRC/file rdonly" "verify 0 4k"
 }
 
-store_48m_through_a_mapping() {
+# store_through_a_mapping SIZE
+store_through_a_mapping() {
 	hold "$MNT/file" rdwr,creat
-	held "truncate 48M"
-	held "map 48M"
-	held "store 0 48M"
+	held "truncate $1"
+	held "map $1"
+	held "store 0 $1"
 }
 
+plain_only mapped_write_to_full_scratch_fails_the_close
 test_mapped_write_to_full_scratch_fails_the_close() {
 	mount_scratch size=32M
-	store_48m_through_a_mapping
+	store_through_a_mapping 48M
 	held unmap
 	held close ENOSPC
 	assert_match "$(<"$LOG")" 'file.*No space left'
@@ -168,18 +170,18 @@ test_mapped_write_to_full_scratch_fails_the_close() {
 }
 
 test_mapped_write_to_full_scratch_fails_msync() {
-	mount_scratch size=32M
-	store_48m_through_a_mapping
+	mount_scratch size=2M
+	store_through_a_mapping 3M
 	held msync ENOSPC
 }
 
 test_mapped_write_to_full_scratch_reaches_other_descriptors() {
-	mount_scratch size=32M
+	mount_scratch size=2M
 	touch "$MNT/file"
 	hold "$MNT/other" rdwr,creat 2
 	hold "$MNT/file" rdwr 1
 	held "use 0"
-	store_48m_through_a_mapping
+	store_through_a_mapping 3M
 	held unmap
 	held close ENOSPC
 	held_in 1 fsync ENOSPC
@@ -188,9 +190,9 @@ test_mapped_write_to_full_scratch_reaches_other_descriptors() {
 }
 
 test_mapped_write_to_a_full_source_fails_the_close() {
-	mount_tmpfs "$SRC" size=8M
-	mount_fs cache_size=16M
-	store_48m_through_a_mapping
+	mount_tmpfs "$SRC" size=1M
+	mount_fs cache_size=16M,dirty_limit=1M
+	store_through_a_mapping 6M
 	held unmap
 	held close ENOSPC
 	assert_match "$(<"$LOG")" 'file.*No space left'

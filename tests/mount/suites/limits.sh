@@ -174,4 +174,4 @@ shrinking_keeps_scratch_data_with_pages_of() {
 	held "verify 0 48M"
 }
 for_each shrinking_keeps_scratch_data_with_pages_of 16k 64k
-plain_only shrinking_keeps_{the,scratch}_data_with_pages_of_16k
+plain_only shrinking_keeps_{the,scratch}_data_with_pages_of_{16k,64k}

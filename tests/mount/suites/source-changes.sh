@@ -53,6 +53,15 @@ append_survives_an_outside_append() {
 }
 for_each append_survives_an_outside_append sshfs local
 
+# The kernel picks the offset of an append from the size that it remembers.
+append_follows_an_outside_truncate() {
+	mount_with_cached_file "$1" attr_timeout=600,entry_timeout=600
+	outside "truncate 100"
+	printf end >>"$MNT/file"
+	assert_both_have "truncate 100" "put 100 end"
+}
+for_each append_follows_an_outside_truncate local sshfs
+
 # Repeats an outside write until the source's clock shows it to be the later.
 outside_write_is_newer_than() {
 	outside "put 900000 out"
