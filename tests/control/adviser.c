@@ -9,6 +9,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,8 @@
 
 #define PAGE 4096L
 #define SKIPPED 77
+/* Linux 6.5. The number is the same on every architecture but Alpha. */
+#define SYS_CACHESTAT 451
 
 static const char *path;
 static int fd;
@@ -129,6 +132,17 @@ static void splice_out(void)
 		continue;
 }
 
+/* Prints how many pages the kernel has, without the mapping that removes them.
+ */
+static void count_cached(void)
+{
+	uint64_t range[2] = { 0 }, counts[5];
+
+	if (syscall(SYS_CACHESTAT, fd, range, counts, 0))
+		exit(SKIPPED);
+	printf("%" PRIu64 "\n", counts[0]);
+}
+
 static const struct step {
 	const char *name;
 	void (*run)(void);
@@ -149,6 +163,7 @@ static const struct step {
 	{ "second", second_opener, 0 },
 	{ "map", map_page, 0 },
 	{ "touch", touch_mapping, 0 },
+	{ "cached", count_cached, 0 },
 	{ "splice", splice_out, 0 },
 	{ 0 },
 };

@@ -63,17 +63,19 @@ static bool is_worth_marking(fuse_req_t req, struct handle *handle)
 
 /*
  * The first, middle and last page, and one in the middle half of each half.
- * Those two move, so that no fixed set of ranges always hits all five.
+ * Those two differ from file to file, so that no set of ranges always hits all.
  */
-static void choose_offsets(struct markers *markers, uint64_t size)
+static void choose_offsets(struct handle *handle)
 {
+	uint64_t size = MAX(pc_size(handle->mapping), 1);
+	uint32_t hash = handle->inode->generation * 0x9e3779b9U;
 	uint64_t page_size = getpagesize(), last = (size - 1) / page_size;
-	uint64_t shift = last / 8 + 1 + clock_now() % (last / 4 + 1);
+	uint64_t shift = last / 8 + 1 + hash % (last / 4 + 1);
 	const uint64_t pages[NR_MARKERS] = { 0, last / 2, last, shift,
 					     last - shift };
 
 	for (int i = 0; i < NR_MARKERS; i++)
-		markers->offsets[i] = pages[i] * page_size;
+		handle->markers.offsets[i] = pages[i] * page_size;
 }
 
 /* Splice may serve a marker to a reader, so each holds the file's real data. */
@@ -135,12 +137,11 @@ void markers_open(fuse_req_t req, struct handle *handle,
 	/* Copying may read the source, so it comes before the lock. */
 	markers->version = inode_version(inode);
 	if (is_worth_marking(req, handle)) {
-		choose_offsets(markers, MAX(pc_size(handle->mapping), 1));
+		choose_offsets(handle);
 		pages = copy_pages(handle);
 	}
 
 	inode_lock_data(inode);
-	markers->counted = true;
 	alone = !atomic_fetch_add_explicit(&inode->kernel.nr_handles, 1,
 					   memory_order_acq_rel);
 	if (pages && alone && !store_pages_locked(handle, pages)) {
@@ -151,14 +152,6 @@ void markers_open(fuse_req_t req, struct handle *handle,
 	}
 	inode_unlock_data(inode);
 	free(pages);
-}
-
-void markers_release(struct handle *handle)
-{
-	if (handle->markers.counted)
-		atomic_fetch_sub_explicit(&handle->inode->kernel.nr_handles, 1,
-					  memory_order_acq_rel);
-	handle->markers.counted = false;
 }
 
 /* A write or a hole punch may remove markers as advice does. */

@@ -27,21 +27,6 @@ int notify_store(struct pagefs *fs, struct inode *inode, uint64_t offset,
 					  FUSE_BUF_NO_SPLICE);
 }
 
-/*
- * sendfile and page faults trust the kernel's size, even when it has expired.
- * An empty store raises it, and the first short read lowers it.
- */
-void notify_refreshed_size(struct pagefs *fs, struct inode *inode)
-{
-	inode_lock_data(inode);
-	if (inode->kernel.refreshes != inode_refreshes(inode)) {
-		inode->kernel.refreshes = inode_refreshes(inode);
-		notify_store(fs, inode, pc_size(inode_mapping(inode)), "", 0);
-		notify_expire_attrs(fs, inode);
-	}
-	inode_unlock_data(inode);
-}
-
 static int flush_visit(struct inode *inode, void *fs)
 {
 	if (inode_has_writers(inode))

@@ -36,7 +36,7 @@ void op_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 
 	(void)fi;
 	if (err >= 0) {
-		inode_getattr(inode, &attr);
+		attrs_for_kernel(inode, &attr);
 		inode_put_fd(inode);
 		err = 0;
 	}
@@ -164,7 +164,7 @@ void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_set,
 	if (!err)
 		err = set_attrs(req, inode, st, to_set, &attr);
 	if (!err)
-		inode_getattr(inode, &attr);
+		attrs_for_kernel(inode, &attr);
 	inode_put_fd(inode);
 out:
 	reply_attr(req, err, &attr.st);

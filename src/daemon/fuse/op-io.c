@@ -51,6 +51,7 @@ int handle_begin_write(struct handle *handle, enum keep_privs keep)
 
 	if (result < 0)
 		return result;
+	kernel_size_forget(inode);
 	inode_set_writer(inode, handle->uid, handle->gid);
 	result = keep == KEEP_ALL ? 0 : privs_drop(inode, keep == KEEP_SETID);
 	if (result > 0)

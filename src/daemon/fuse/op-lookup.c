@@ -7,7 +7,7 @@
 void entry_fill(struct pagefs *fs, struct inode *inode,
 		struct source_attr *attr, struct fuse_entry_param *entry)
 {
-	inode_getattr(inode, attr);
+	attrs_for_kernel(inode, attr);
 	*entry = (struct fuse_entry_param){
 		.ino = node_id(inode),
 		.generation = inode->generation,
@@ -58,6 +58,8 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 	}
 	if (!err && !S_ISDIR(entry.attr.st_mode))
 		readdirplus_note_lookup(fuse_req_ctx(req)->pid);
+	if (err)
+		kernel_size_note_no_retry(req);
 	if (err == -ENOENT && negative_ms) {
 		entry.entry_timeout = negative_ms / 1000.0;
 		err = 0;

@@ -4,16 +4,15 @@
 
 #include "daemon/fuse/ops.h"
 
-/* Needs a descriptor. */
+/* Needs a descriptor, and a file that has been revalidated. */
 static int handle_open(fuse_req_t req, struct inode *inode,
-		       struct source_attr *attr, struct fuse_file_info *fi)
+		       struct fuse_file_info *fi)
 {
 	struct pagefs *fs = fs_of(req);
-	int err = inode_revalidate(inode, attr);
-	struct handle *handle = err ? NULL : malloc(sizeof(*handle));
+	struct handle *handle = malloc(sizeof(*handle));
 
 	if (!handle)
-		return err ? err : -ENOMEM;
+		return -ENOMEM;
 	*handle = (struct handle){
 		.fs = fs,
 		.inode = inode,
@@ -37,7 +36,8 @@ static int handle_open(fuse_req_t req, struct inode *inode,
 	fi->fh = (uintptr_t)handle;
 	fi->direct_io = true;
 	fi->noflush = !handle->writable;
-	notify_refreshed_size(fs, inode);
+	atomic_fetch_add_explicit(&inode->kernel.nr_writers, handle->writable,
+				  memory_order_relaxed);
 	markers_open(req, handle, fi);
 	return 0;
 }
@@ -50,12 +50,24 @@ static int write_back(struct handle *handle)
 	return inode_sync(handle->inode, SYNC_TO_SOURCE);
 }
 
+void handle_note_release(struct handle *handle)
+{
+	struct inode_kernel *kernel = &handle->inode->kernel;
+
+	if (handle->released)
+		return;
+	handle->released = true;
+	atomic_fetch_sub_explicit(&kernel->nr_writers, handle->writable,
+				  memory_order_relaxed);
+	atomic_fetch_sub_explicit(&kernel->nr_handles, 1, memory_order_acq_rel);
+}
+
 static void handle_close(struct handle *handle)
 {
 	struct inode *inode = handle->inode;
 	struct pagefs *fs = handle->fs;
 
-	markers_release(handle);
+	handle_note_release(handle);
 	/* A shared mapping may have written since the last FLUSH. */
 	write_back(handle);
 	if (handle->writable &&
@@ -108,19 +120,35 @@ static int get_fd_for_open(fuse_req_t req, struct inode *inode, int flags,
 	return fd;
 }
 
+static int revalidate(struct inode *inode, bool was_open,
+		      struct source_attr *attr)
+{
+	struct source_file *file = &inode->fds.file;
+	enum source_reuse reuse = was_open ? REUSE_IDLE : REUSE_NONE;
+	int err;
+
+	if (was_open && (inode_is_dirty(inode) ||
+			 atomic_load_explicit(&inode->kernel.nr_writers,
+					      memory_order_relaxed)))
+		reuse = REUSE_WRITING;
+	err = file->source->ops->revalidate(file, reuse, attr);
+	if (!err)
+		err = inode_revalidate(inode, attr);
+	return !err && inode_is_replaced(inode) ? -ESTALE : err;
+}
+
 static int open_file(fuse_req_t req, struct inode *inode,
 		     struct fuse_file_info *fi)
 {
-	struct source_file *file = &inode->fds.file;
-	bool was_open = source_fd(file, FD_READ) >= 0;
+	bool was_open = source_fd(&inode->fds.file, FD_READ) >= 0;
 	struct source_attr attr;
 	int err = get_fd_for_open(req, inode, fi->flags, &attr);
 
 	if (err < 0)
-		return err;
-	err = file->source->ops->revalidate(file, was_open, &attr);
+		return kernel_size_check(req, inode, err);
+	err = kernel_size_check(req, inode, revalidate(inode, was_open, &attr));
 	if (!err)
-		err = handle_open(req, inode, &attr, fi);
+		err = handle_open(req, inode, fi);
 	inode_put_fd(inode);
 	return err;
 }
@@ -165,7 +193,9 @@ static int create_file(fuse_req_t req, struct inode *dir, const char *name,
 
 	if (err)
 		return err;
-	err = handle_open(req, inode, &attr, fi);
+	err = inode_revalidate(inode, &attr);
+	if (!err)
+		err = handle_open(req, inode, fi);
 	inode_put_fd(inode);
 	if (err) {
 		inode_put(inode);
@@ -188,7 +218,7 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 		inode_put_fd(dir);
 	}
 	if (err) {
-		reply_status(req, err);
+		reply_status(req, kernel_size_check(req, dir, err));
 	} else if (fuse_reply_create(req, &entry, fi)) {
 		handle_close(handle_of(fi));
 		entry_abandon(&entry);

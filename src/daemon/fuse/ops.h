@@ -34,6 +34,17 @@ static inline bool is_source_failure(long err)
 	       err == -ETIMEDOUT || err == -EHOSTDOWN || err == -ESHUTDOWN;
 }
 
+/* kernel-size.c */
+
+/* inode_getattr(), for attributes that are about to go to the kernel. */
+void attrs_for_kernel(struct inode *inode, struct source_attr *attr);
+/* The kernel is about to change its size on its own. */
+void kernel_size_forget(struct inode *inode);
+/* For an OPEN that has come this far with err. Returns err, or -ESTALE. */
+int kernel_size_check(fuse_req_t req, struct inode *inode, int err);
+/* The caller's open has ended at a lookup. */
+void kernel_size_note_no_retry(fuse_req_t req);
+
 /*
  * caller.c. The kernel has checked each request, but against attributes that
  * may be a moment old. So a root daemon also acts with the caller's identity.
@@ -53,8 +64,6 @@ bool caller_is_vmtouch_evict(fuse_req_t req);
 /* notify.c: only notify_drop_pages() waits for the locks of pages. */
 
 void notify_expire_attrs(struct pagefs *fs, struct inode *inode);
-/* Tells the kernel the size, if a refresh may have changed it. */
-void notify_refreshed_size(struct pagefs *fs, struct inode *inode);
 /* Writes back and removes all that the kernel caches of the file. */
 int notify_drop_pages(struct pagefs *fs, struct inode *inode);
 int notify_store(struct pagefs *fs, struct inode *inode, uint64_t offset,
@@ -73,16 +82,11 @@ ssize_t page_refs_read_request(struct page_refs *refs, int fd, void *buffer,
 
 /* markers.c */
 
-/* For every new handle, before the reply, whose flags it may set. */
+/* For every new handle, before the reply, whose flags it may set. Counts it. */
 void markers_open(fuse_req_t req, struct handle *handle,
 		  struct fuse_file_info *fi);
 /* Replies to a FLUSH that has succeeded, having acted on any advice. */
 void markers_flush(fuse_req_t req, struct handle *handle);
-/*
- * As soon as the kernel is done with a handle. Does not wait, and does nothing
- * the second time.
- */
-void markers_release(struct handle *handle);
 void op_retrieve_reply(fuse_req_t req, void *cookie, fuse_ino_t id,
 		       off_t offset, struct fuse_bufvec *data);
 
@@ -162,6 +166,11 @@ void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
 void op_fsync(fuse_req_t req, fuse_ino_t id, int datasync,
 	      struct fuse_file_info *fi);
 void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
+/*
+ * As soon as the kernel is done with a handle. Does not wait, and does nothing
+ * the second time.
+ */
+void handle_note_release(struct handle *handle);
 /* Frees the handles that the kernel never released. */
 void handles_destroy(struct pagefs *fs);
 

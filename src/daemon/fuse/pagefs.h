@@ -24,6 +24,8 @@ struct marker_stats {
 	atomic_bool undrained; /* a drop's pages may not be freed yet */
 };
 
+#define STALE_SLOTS 1024
+
 struct pagefs {
 	/* Fixed once requests are served. */
 	struct fuse_session *session;
@@ -36,6 +38,7 @@ struct pagefs {
 	struct inode_table inodes;
 	struct page_refs page_refs;
 	struct marker_stats markers;
+	_Atomic pid_t told_stale[STALE_SLOTS]; /* kernel-size.c's */
 
 	/*
 	 * Guards options.cache.tunables and options.given. Nothing else in
@@ -56,7 +59,6 @@ struct markers {
 	_Atomic uint64_t stored_at; /* by clock_now(), or 0 if not in use */
 	uint64_t version; /* of the data in them */
 	uint64_t offsets[NR_MARKERS];
-	bool counted; /* in inode->kernel.nr_handles */
 };
 
 /* An open regular file. It has a reference to its inode, which has a mapping.
@@ -71,6 +73,7 @@ struct handle {
 	uid_t uid; /* who opened it */
 	gid_t gid;
 	bool writable;
+	bool released; /* the kernel is done with it */
 	_Atomic pid_t skip_flush_by; /* this thread's next FLUSH is no close */
 	struct markers markers;
 };

@@ -100,7 +100,7 @@ static ssize_t device_read(int fd, void *buffer, size_t size, void *userdata)
 	ssize_t got = page_refs_read_request(&fs->page_refs, fd, buffer, size);
 
 	if (got > 0 && in->opcode == FUSE_RELEASE)
-		markers_release((struct handle *)(uintptr_t)release->fh);
+		handle_note_release((struct handle *)(uintptr_t)release->fh);
 	return got;
 }
 

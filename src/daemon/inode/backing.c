@@ -61,9 +61,11 @@ static int backing_write(void *owner, const struct iovec *iov, int count,
 	struct source_io io = source_io_of(iov, count, offset);
 	int err;
 
-	change_writeback_begin(inode);
+	inode_use_fds(inode);
+	change_writeback_begin(inode, io.end);
 	err = inode_ops(inode)->write(&inode->fds.file, &io);
 	change_writeback_end(inode, io.offset > offset ? io.offset : 0);
+	inode_put_fd(inode);
 	if (err)
 		inode_log_error(inode, "cannot write back", err);
 	return err;

@@ -155,9 +155,18 @@ void change_observe_locked(struct inode *inode, const struct source_attr *attr)
 		record_theirs_locked(inode, attr);
 }
 
+/* A file that has been replaced is ours alone, and is as we last left it. */
 static int fetch_attr(struct inode *inode, struct source_attr *attr)
 {
-	return inode_ops(inode)->getattr(inode_fd(inode), attr);
+	struct inode_change *change = &inode->change;
+	int err = inode_ops(inode)->getattr(inode_fd(inode), attr);
+
+	if (!err && inode_is_replaced(inode)) {
+		attr->st.st_size = change->expected_size;
+		attr->st.st_mtim = change->recorded.mtime;
+		attr->st.st_ctim = change->recorded.ctime;
+	}
+	return err;
 }
 
 static bool can_compare_locked(const struct inode *inode)
@@ -168,6 +177,15 @@ static bool can_compare_locked(const struct inode *inode)
 static void note_their_change_locked(struct inode *inode,
 				     const struct source_attr *attr)
 {
+	const struct source_ops *ops = inode_ops(inode);
+
+	if (ops->was_replaced &&
+	    (inode_has_writers(inode) || inode_is_dirty(inode)) &&
+	    ops->was_replaced(&inode->fds.file, attr)) {
+		atomic_store_explicit(&inode->replaced, true,
+				      memory_order_relaxed);
+		return;
+	}
 	inode->change.stale = true;
 	record_theirs_locked(inode, attr);
 }
@@ -181,12 +199,25 @@ static void compare_now_locked(struct inode *inode, struct source_attr *attr)
 		note_their_change_locked(inode, attr);
 }
 
+/* While only write-back is under way, the size at least has known bounds. */
+static bool size_is_impossible(const struct inode_change *change, off_t size)
+{
+	return change->nr_changes && !change->moves_ctime &&
+	       (size < change->expected_size ||
+		size > MAX(change->expected_size, change->writeback_end));
+}
+
 /* attr may predate a change of our own, so a difference must be confirmed. */
 static void compare_locked(struct inode *inode, struct source_attr *attr)
 {
-	if (can_compare_locked(inode) &&
-	    differs(&inode->change.recorded, &attr->st))
+	struct inode_change *change = &inode->change;
+
+	if (can_compare_locked(inode) && differs(&change->recorded, &attr->st))
 		compare_now_locked(inode, attr);
+	else if (size_is_impossible(change, attr->st.st_size) &&
+		 (fetch_attr(inode, attr) ||
+		  size_is_impossible(change, attr->st.st_size)))
+		change->stale = true;
 }
 
 bool change_suspected(struct inode *inode, const struct source_attr *attr)
@@ -300,6 +331,7 @@ static bool restore_mtime_locked(struct inode *inode, struct source_attr *attr)
 	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, change->mtime };
 
 	if (!change->moves_mtime || !change->restore_mtime ||
+	    inode_is_replaced(inode) ||
 	    time_equal(attr->st.st_mtim, change->mtime) ||
 	    (!change->moves_ctime && restoring_hides_write(change)))
 		return true;
@@ -329,6 +361,7 @@ static int end_locked(struct inode *inode, struct source_attr *attr)
 	else
 		note_their_change_locked(inode, attr);
 	change->moves_mtime = change->moves_ctime = false;
+	change->writeback_end = 0;
 	return err;
 }
 
@@ -372,10 +405,12 @@ void change_note_extent(struct inode *inode, uint64_t end)
 	pthread_mutex_unlock(&inode->change.lock);
 }
 
-void change_writeback_begin(struct inode *inode)
+void change_writeback_begin(struct inode *inode, uint64_t end)
 {
 	pthread_mutex_lock(&inode->change.lock);
 	begin_locked(inode, NULL);
+	inode->change.writeback_end =
+		MAX(inode->change.writeback_end, (off_t)end);
 	pthread_mutex_unlock(&inode->change.lock);
 }
 

@@ -44,8 +44,10 @@ static int reset_and_measure(void *arg)
 	struct refresh *refresh = arg;
 	int err = change_reset(refresh->inode, refresh->attr);
 
+	if (err)
+		return err;
 	refresh->size = refresh->attr->st.st_size;
-	return err;
+	return 0;
 }
 
 /* If write-back fails, the dirty data stays, and so does the reason to refresh.

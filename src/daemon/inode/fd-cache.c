@@ -95,16 +95,18 @@ static void set_charge_locked(struct inode *inode, unsigned int count)
 	inode->fds.charged = count;
 }
 
-/* What was granted once is not taken back, so long as it does not grow. */
-static bool may_keep_locked(struct inode *inode, enum fd_need need)
+static bool has_room_for_all_locked(struct inode *inode, enum fd_need need)
 {
 	long more =
 		(long)source_file_count(&inode->fds.file) - inode->fds.charged;
 
-	if (need == FD_ESSENTIAL && inode->fds.charged)
-		return true;
-	return (more <= 0 && inode->fds.charged) ||
-	       has_room_locked(&inode->table->fds, inode->fds.uid, more, need);
+	return has_room_locked(&inode->table->fds, inode->fds.uid, more, need);
+}
+
+/* A file that was opened while there was room does not pay for later ones. */
+static bool may_keep_locked(struct inode *inode, enum fd_need need)
+{
+	return inode->fds.charged || has_room_for_all_locked(inode, need);
 }
 
 bool inode_may_keep_fds(struct inode *inode, enum fd_need need)
@@ -129,8 +131,8 @@ static void detach_locked(struct inode *inode, struct close_list *list)
 {
 	unlist_locked(inode);
 	set_charge_locked(inode, 0);
-	list->count +=
-		source_file_detach(&inode->fds.file, list->fds + list->count);
+	list->count += source_file_detach(&inode->fds.file, FD_PATH,
+					  list->fds + list->count);
 }
 
 /* Returns the first error. */
@@ -188,7 +190,12 @@ static void keep_or_close_locked(struct inode *inode, struct close_list *list)
 	assert(!inode->fds.users);
 	unlist_locked(inode);
 	if (count && should_keep_locked(inode)) {
-		set_charge_locked(inode, count);
+		if (count > inode->fds.charged && !inode_is_dirty(inode) &&
+		    !has_room_for_all_locked(inode, FD_USEFUL))
+			list->count += source_file_detach(
+				&inode->fds.file, FD_DIRECT_READ,
+				list->fds + list->count);
+		set_charge_locked(inode, source_file_count(&inode->fds.file));
 		if (!inode->fds.opens && !S_ISDIR(inode->type))
 			cds_list_add_tail(&inode->fds.link,
 					  &inode->table->fds.lingering);

@@ -108,7 +108,8 @@ struct inode_change {
 
 	/* Our own changes that are under way, and what they should leave. */
 	unsigned int nr_changes;
-	off_t expected_size;
+	off_t expected_size; /* by those that have ended */
+	off_t writeback_end; /* as far as any write may reach */
 	bool moves_mtime, moves_ctime;
 
 	/* The times that the mount shows, for a file with a mapping. */
@@ -134,10 +135,14 @@ struct inode_data {
 
 /* The FUSE layer's: what the kernel holds of the file. */
 struct inode_kernel {
-	atomic_uint nr_handles; /* that it may still use */
-	/* Under data.open_lock. */
-	uint64_t version; /* data.version when its pages were last removed */
-	uint64_t refreshes; /* data.refreshes when it was last told the size */
+	/* Handles that it may still use, and those of them that can write. */
+	atomic_uint nr_handles, nr_writers;
+	/* data.version when its pages were last removed; under data.open_lock.
+	 */
+	uint64_t version;
+	/* The size that it was last told, and the refreshes that it knows of.
+	 */
+	_Atomic uint64_t size, refreshes;
 };
 
 /* The control layer's: the mapping's counters when `top` last looked. */
@@ -160,6 +165,9 @@ struct inode {
 	uint32_t generation; /* tells it from earlier inodes at its address */
 	_Atomic int64_t birth;
 	atomic_bool unlinked; /* has no name left in the source */
+	/* Its number has gone to another file, and a stat would show that one.
+	 */
+	atomic_bool replaced;
 
 	/* table.c's, under the table's lock. */
 	enum inode_state state;
@@ -196,6 +204,11 @@ static inline bool inode_is_dirty(struct inode *inode)
 static inline bool inode_is_unlinked(struct inode *inode)
 {
 	return atomic_load_explicit(&inode->unlinked, memory_order_relaxed);
+}
+
+static inline bool inode_is_replaced(struct inode *inode)
+{
+	return atomic_load_explicit(&inode->replaced, memory_order_relaxed);
 }
 
 static inline bool inode_has_writers(struct inode *inode)

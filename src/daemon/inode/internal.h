@@ -43,6 +43,8 @@ static inline bool time_before(struct timespec a, struct timespec b)
 
 /* table.c */
 void inode_get_locked(struct inode *inode);
+/* Lets the next file with this inode's number have an inode of its own. */
+void inode_unhash(struct inode *inode);
 /* Whether attr is of this inode's file. */
 bool inode_matches(struct inode *inode, const struct source_attr *attr);
 
@@ -98,8 +100,8 @@ void change_note_read(struct inode *inode);
 void change_note_size(struct inode *inode, uint64_t size);
 /* Inside a change: it has altered data, and the size is now at least this. */
 void change_note_extent(struct inode *inode, uint64_t end);
-/* Around a write of cached data. end is how far it came. */
-void change_writeback_begin(struct inode *inode);
+/* Around a write of cached data. end is how far it will come, and then came. */
+void change_writeback_begin(struct inode *inode, uint64_t end);
 void change_writeback_end(struct inode *inode, uint64_t end);
 
 /* times.c */

@@ -58,15 +58,12 @@ static ssize_t write_to_source(struct inode *inode, uint64_t offset,
 			       const void *data, size_t length)
 {
 	struct iovec iov = { (void *)data, length };
-	struct source_io io = source_io_of(&iov, 1, offset);
 	int err = inode_sync(inode, SYNC_TO_SOURCE);
 
 	if (err)
 		return err;
 	times_note_write(inode);
-	change_writeback_begin(inode);
-	err = inode_ops(inode)->write(&inode->fds.file, &io);
-	change_writeback_end(inode, io.offset > offset ? io.offset : 0);
+	err = inode_backing_ops.write(inode, &iov, 1, offset);
 	if (!err)
 		err = inode_force_refresh(inode);
 	return err ? err : (ssize_t)length;

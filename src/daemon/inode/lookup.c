@@ -52,11 +52,24 @@ int inode_lookup(struct inode *dir, const char *name, struct source_attr *attr,
 	return err;
 }
 
+/* A file that was just made is none that we know, whatever its number. */
+static struct inode *new_inode(struct inode_table *table,
+			       const struct source_attr *attr)
+{
+	struct inode *old = inode_find(table, attr);
+
+	if (old) {
+		inode_unhash(old);
+		inode_put(old);
+	}
+	return inode_obtain(table, attr);
+}
+
 int inode_instantiate(struct inode *dir, const char *name, int fd,
 		      struct source_attr *attr, struct inode **inodep)
 {
 	int err = source_stat(fd, attr);
-	struct inode *inode = err ? NULL : inode_obtain(dir->table, attr);
+	struct inode *inode = err ? NULL : new_inode(dir->table, attr);
 	struct inode *displaced;
 
 	if (!inode) {

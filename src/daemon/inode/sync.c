@@ -20,6 +20,8 @@ static int report_lost_write_locked(struct inode *inode, int err)
 		return err;
 	pc_mapping_set_error(inode_mapping(inode), err);
 	inode_log_error(inode, "the source may have lost data written to", err);
+	/* The source's own cache has them too, and takes them to be clean. */
+	posix_fadvise(inode_fd(inode), 0, 0, POSIX_FADV_DONTNEED);
 	inode_force_refresh(inode);
 	return err;
 }

@@ -57,7 +57,7 @@ static bool matches_locked(struct inode *inode, const struct source_attr *attr)
 		atomic_load_explicit(&inode->birth, memory_order_relaxed);
 
 	if (inode->ino != st->st_ino || inode->dev != st->st_dev ||
-	    inode->type != (st->st_mode & S_IFMT))
+	    inode->type != (st->st_mode & S_IFMT) || inode_is_replaced(inode))
 		return false;
 	/*
 	 * An open file's number cannot have been reused. Its birth can still
@@ -89,11 +89,16 @@ bool inode_matches(struct inode *inode, const struct source_attr *attr)
 	return same;
 }
 
-void inode_note_removed(struct inode *inode)
+void inode_unhash(struct inode *inode)
 {
 	table_lock(inode);
 	unhash_locked(inode);
 	table_unlock(inode);
+}
+
+void inode_note_removed(struct inode *inode)
+{
+	inode_unhash(inode);
 	/* Dirty with no writer: write-back is failing, and rm must end that. */
 	if (inode_is_dirty(inode) && !inode_has_writers(inode))
 		atomic_store_explicit(&inode->unlinked, true,

@@ -60,8 +60,10 @@ static void note_source_ctime(struct inode_table *table, struct timespec time)
 static void touch_locked(struct inode *inode)
 {
 	struct inode_change *change = &inode->change;
-	struct timespec now = file_time_now(inode);
+	struct timespec now;
 
+	note_source_ctime(inode->table, change->recorded.ctime);
+	now = file_time_now(inode);
 	change->mtime = now;
 	if (time_before(change->ctime, now))
 		change->ctime = now;

@@ -63,6 +63,13 @@ static ssize_t transfer(transfer_fn *call, int fd, struct source_io *io,
 	return done;
 }
 
+static bool is_aligned(const struct source_io *io)
+{
+	uintptr_t address = (uintptr_t)io->iov->iov_base + io->skip;
+
+	return !((io->offset | address) % PC_PAGE_SIZE);
+}
+
 /*
  * Moves whole pages. What it leaves, at the end of the file or because the
  * source refuses O_DIRECT, is for the buffered descriptor.
@@ -75,7 +82,7 @@ static int transfer_direct(struct source_file *file, transfer_fn *call, int fd,
 	if (fd < 0)
 		return 0;
 	end -= end % PC_PAGE_SIZE;
-	while (done > 0 && io->offset < end && !(io->offset % PC_PAGE_SIZE))
+	while (done > 0 && io->offset < end && is_aligned(io))
 		done = transfer(call, fd, io, end);
 	if (done != -EINVAL)
 		return MIN(done, 0);

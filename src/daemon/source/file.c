@@ -77,11 +77,12 @@ int source_direct_fd(struct source_file *file, enum source_fd kind)
 }
 
 /* Lists each descriptor once. */
-static unsigned int list_fds(struct source_file *file, int fds[NR_SOURCE_FDS])
+static unsigned int list_fds(struct source_file *file, enum source_fd first,
+			     int fds[NR_SOURCE_FDS])
 {
 	unsigned int count = 0;
 
-	for (int kind = 0; kind < NR_SOURCE_FDS; kind++) {
+	for (int kind = first; kind < NR_SOURCE_FDS; kind++) {
 		int fd = source_fd(file, kind);
 
 		if (fd >= 0 &&
@@ -95,15 +96,15 @@ unsigned int source_file_count(struct source_file *file)
 {
 	int fds[NR_SOURCE_FDS];
 
-	return list_fds(file, fds);
+	return list_fds(file, FD_PATH, fds);
 }
 
-unsigned int source_file_detach(struct source_file *file,
+unsigned int source_file_detach(struct source_file *file, enum source_fd first,
 				int fds[NR_SOURCE_FDS])
 {
-	unsigned int count = list_fds(file, fds);
+	unsigned int count = list_fds(file, first, fds);
 
-	for (int kind = 0; kind < NR_SOURCE_FDS; kind++)
+	for (int kind = first; kind < NR_SOURCE_FDS; kind++)
 		atomic_store_explicit(&file->fds[kind], -1,
 				      memory_order_relaxed);
 	atomic_store_explicit(&file->no_direct, false, memory_order_relaxed);

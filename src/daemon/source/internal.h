@@ -33,7 +33,7 @@ int become_writer(struct source_file *file);
 /* local.c: the operations that a network source has in common with it. */
 void local_close(struct source *source);
 int local_statfs(struct source *source, int fd, struct statvfs *st);
-int local_revalidate(struct source_file *file, bool was_open,
+int local_revalidate(struct source_file *file, enum source_reuse reuse,
 		     struct source_attr *attr);
 blkcnt_t local_blocks(struct pc_mapping *mapping, const struct stat *st);
 int local_flush(struct source_file *file);

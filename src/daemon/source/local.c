@@ -32,11 +32,11 @@ int local_statfs(struct source *source, int fd, struct statvfs *st)
 }
 
 /* Nothing here is ever out of date. */
-int local_revalidate(struct source_file *file, bool was_open,
+int local_revalidate(struct source_file *file, enum source_reuse reuse,
 		     struct source_attr *attr)
 {
 	(void)file;
-	(void)was_open;
+	(void)reuse;
 	(void)attr;
 	return 0;
 }

@@ -33,26 +33,69 @@ static int network_getattr(int fd, struct source_attr *attr)
 }
 
 /* dup3() keeps the descriptor's number good for reads in flight. */
-static void open_again(struct source_file *file, enum source_fd kind, int flags)
+static void replace_fd(struct source_file *file, enum source_fd kind)
 {
 	int fd = source_fd(file, kind);
-	int fresh = fd < 0 ? -1 : source_file_reopen(file, flags);
+	int flags = fd < 0 ? -1 : fcntl(fd, F_GETFL);
+	int fresh =
+		flags < 0 ?
+			-1 :
+			source_file_reopen(file, flags & (O_ACCMODE | O_DIRECT |
+							  O_NOATIME));
 
 	if (fresh < 0)
 		return;
-	/* It may be a new file with the old inode number. Writers keep theirs.
-	 */
-	if (source_fd(file, FD_WRITE) < 0)
-		dup3(fresh, fd, O_CLOEXEC);
+	dup3(fresh, fd, O_CLOEXEC);
 	close(fresh);
 }
 
-static int network_revalidate(struct source_file *file, bool was_open,
+/* Asks the server, as O_DIRECT passes the client's cache and its idea of size.
+ */
+static bool ends_elsewhere(int fd, off_t size)
+{
+	int flags = fcntl(fd, F_GETFL);
+	char bytes[2];
+	ssize_t got;
+
+	if (flags < 0 || fcntl(fd, F_SETFL, flags | O_DIRECT))
+		return false;
+	got = pread(fd, bytes, sizeof(bytes), size ? size - 1 : 0);
+	fcntl(fd, F_SETFL, flags & ~O_DIRECT);
+	return got >= 0 && got != (size > 0);
+}
+
+/*
+ * sshfs numbers files, and stats them, by name. When a file is replaced, as a
+ * log is, the only sign is that our descriptor's file has another size.
+ */
+static bool network_was_replaced(struct source_file *file,
+				 const struct source_attr *attr)
+{
+	int fd = source_fd(file, FD_WRITE);
+	struct source_attr again;
+
+	return fd >= 0 && file->source->numbers_by_name &&
+	       ends_elsewhere(fd, attr->st.st_size) &&
+	       !network_getattr(fd, &again) &&
+	       again.st.st_size == attr->st.st_size &&
+	       ends_elsewhere(fd, attr->st.st_size);
+}
+
+/* The number may be a new file's by now. A writer must stay with the old one.
+ */
+static int network_revalidate(struct source_file *file, enum source_reuse reuse,
 			      struct source_attr *attr)
 {
-	if (was_open) {
-		open_again(file, FD_READ, O_RDONLY);
-		open_again(file, FD_DIRECT_READ, O_RDONLY | O_DIRECT);
+	if (reuse == REUSE_IDLE) {
+		replace_fd(file, FD_READ);
+		replace_fd(file, FD_DIRECT_READ);
+		if (source_fd(file, FD_WRITE) != source_fd(file, FD_READ))
+			replace_fd(file, FD_WRITE);
+	} else if (reuse == REUSE_WRITING) {
+		int fd = source_file_reopen(file, O_RDONLY);
+
+		if (fd >= 0)
+			close(fd);
 	}
 	return network_getattr(source_any_fd(file), attr);
 }
@@ -82,6 +125,7 @@ const struct source_ops network_source_ops = {
 	.statfs = local_statfs,
 	.getattr = network_getattr,
 	.revalidate = network_revalidate,
+	.was_replaced = network_was_replaced,
 	.blocks = local_blocks,
 	.write = network_write,
 	.flush = network_flush,

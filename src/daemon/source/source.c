@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Checks the paths of a new mount, and opens its source as the right kind. */
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,7 +60,7 @@ static int open_directory(char *path, struct pc_cache *cache,
 			  struct source **sourcep)
 {
 	struct source *source;
-	struct statfs fs;
+	struct statfs fs = { 0 };
 	int fd = SYSCALL(access(path, X_OK));
 
 	if (!fd)
@@ -79,6 +80,7 @@ static int open_directory(char *path, struct pc_cache *cache,
 		source->ops = &local_source_ops;
 		source->multigrain = local_is_multigrain(fs.f_type);
 	}
+	source->numbers_by_name = fs.f_type == FUSE_SUPER_MAGIC;
 	*sourcep = source;
 	return 0;
 }
@@ -150,6 +152,7 @@ int source_open(const char *path, const char *mountpoint,
 		return explain(why, err, "source %s: %s", ESCAPED(path),
 			       strerror(-err));
 	(*sourcep)->dev = root.st.st_dev;
+	(*sourcep)->single_threaded = options->max_threads == 1;
 	(*sourcep)->noatime = options->noatime;
 	(*sourcep)->shared = options->shared;
 	(*sourcep)->max_file_size = max_file_size;

@@ -33,11 +33,15 @@ struct source {
 	char *path; /* absolute, or "none" */
 	int root_fd;
 	dev_t dev; /* of root_fd; filesystems mounted below it have others */
-	dev_t mount_dev; /* of our own mount, which we must never call into */
+	dev_t mount_dev; /* of our own mount, where we must keep nothing open */
+	bool single_threaded; /* a call into our mount would never be served */
 	bool noatime;
 	bool shared; /* users other than the owner come through the mount */
 	/* On dev, a change that follows a stat always gets a new ctime. */
 	bool multigrain;
+	/* It is FUSE, whose daemons often give a new file the old one's number.
+	 */
+	bool numbers_by_name;
 	uint64_t max_file_size; /* the daemon's RLIMIT_FSIZE */
 };
 
@@ -77,6 +81,14 @@ struct source_io {
 	uint64_t offset, end;
 };
 
+/* Whose descriptors a caller's open is about to share. */
+enum source_reuse {
+	REUSE_NONE, /* they were opened for it */
+	REUSE_IDLE, /* an earlier open's, through which nothing will be written
+		     */
+	REUSE_WRITING,
+};
+
 struct source_ops {
 	/*
 	 * File data lives in the source, and others may change it there. If
@@ -101,10 +113,15 @@ struct source_ops {
 	int (*getattr)(int fd, struct source_attr *attr);
 	/*
 	 * For a caller's open: brings the descriptors and *attr up to date.
-	 * was_open says that the descriptors date from an earlier open.
 	 */
-	int (*revalidate)(struct source_file *file, bool was_open,
+	int (*revalidate)(struct source_file *file, enum source_reuse reuse,
 			  struct source_attr *attr);
+	/*
+	 * Whether attr, from getattr, is of another file than the one that we
+	 * have open for writing. NULL where that cannot happen.
+	 */
+	bool (*was_replaced)(struct source_file *file,
+			     const struct source_attr *attr);
 	/* st_blocks, with the data that only the cache has. */
 	blkcnt_t (*blocks)(struct pc_mapping *mapping, const struct stat *st);
 
@@ -179,8 +196,8 @@ void source_file_install(struct source_file *file, int fd, int flags);
 /* Returns a new descriptor for the same file, which the caller owns. */
 int source_file_reopen(struct source_file *file, int flags);
 unsigned int source_file_count(struct source_file *file);
-/* Hands all descriptors to the caller, and returns how many. */
-unsigned int source_file_detach(struct source_file *file,
+/* Hands the caller the descriptors from this kind on, and returns how many. */
+unsigned int source_file_detach(struct source_file *file, enum source_fd first,
 				int fds[NR_SOURCE_FDS]);
 
 /* file-io.c */

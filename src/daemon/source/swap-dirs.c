@@ -73,22 +73,28 @@ static int add_locked(struct scratch *scratch, const char *dir)
 	return 0;
 }
 
-/*
- * Whether a path leads into our own mount, by any name. It takes one component
- * at a time and stops at the mount's root, so that it sends us no request.
- */
-static bool enters_mount(struct source *source, const char *path)
+static bool is_on_mount(struct source *source, const char *path)
 {
-	char prefix[PATH_MAX];
 	struct source_attr attr;
 
-	for (const char *end = path; *end;) {
+	return !source_statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, &attr) &&
+	       attr.st.st_dev == source->mount_dev;
+}
+
+/*
+ * Goes by device, since a bind mount gives ours other names. A lone worker
+ * cannot even walk through its own mount, so it looks at each component.
+ */
+static bool is_inside_mount(struct source *source, const char *dir)
+{
+	char prefix[PATH_MAX + 1];
+
+	for (const char *end = dir; *end;) {
 		end = strchrnul(end + 1, '/');
-		snprintf(prefix, sizeof(prefix), "%.*s/", (int)(end - path),
-			 path);
-		if (!source_statx(AT_FDCWD, prefix, AT_STATX_DONT_SYNC,
-				  &attr) &&
-		    attr.st.st_dev == source->mount_dev)
+		snprintf(prefix, sizeof(prefix), "%.*s/", (int)(end - dir),
+			 dir);
+		if ((!*end || source->single_threaded) &&
+		    is_on_mount(source, prefix))
 			return true;
 	}
 	return false;
@@ -99,7 +105,7 @@ int swap_dir_add(struct source *source, const char *dir, struct why *why)
 	struct scratch *scratch = scratch_of(source);
 	int err;
 
-	if (enters_mount(source, dir))
+	if (is_inside_mount(source, dir))
 		return explain(why, -EINVAL,
 			       "cannot swap to %s: it is inside the mount",
 			       ESCAPED(dir));

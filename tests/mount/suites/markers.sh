@@ -81,6 +81,75 @@ test_ordinary_use_drops_nothing() {
 	assert_counter marker_drops 0
 }
 
+test_drop_is_done_before_close_returns() {
+	mount_with_file
+	# A copy of the descriptor stays open, so there has been no RELEASE.
+	exec 7<"$file"
+	dd iflag=nocache count=0 status=none <&7
+	assert_counter marker_drops 1
+	assert_counter resident_pages 0
+	exec 7<&-
+}
+
+looking_drops_nothing_with() {
+	need_commands "$1"
+	mount_with_file
+	case $1 in
+	fincore) fincore "$file" ;;
+	vmtouch) vmtouch "$file" && vmtouch -v -i '*.e' "$file" && vmtouch -t "$file" ;;
+	adviser) adviser "$file" map && adviser "$file" map:100 willneed ;;
+	esac >/dev/null
+	assert_counter resident_pages 513 "$file"
+	assert_counter marker_drops 0
+}
+for_each looking_drops_nothing_with fincore vmtouch adviser
+
+test_advice_on_parts_keeps_the_rest() {
+	local i
+
+	mount_with_file
+	for ((i = 0; i < rounds; i++)); do
+		adviser "$file" dontneed:0:1 dontneed:512:1
+		adviser "$file" dontneed:0:1 dontneed:256:1 dontneed:512:1
+		adviser "$file" dontneed:0:250 dontneed:260:0
+		adviser "$file" dontneed:1:0
+		adviser "$file" dontneed:0:512
+	done
+	if command -v vmtouch >/dev/null; then vmtouch -qe -p 0-8k "$file"; fi
+	assert_counter resident_pages 513 "$file"
+}
+
+test_process_under_run_gets_no_markers() {
+	need_commands fincore
+	mount_with_file
+	adviser "$file" cached >/dev/null || skip "needs cachestat, of Linux 6.5"
+	assert_eq "$(adviser "$file" cached)" 6 "the kernel's pages"
+	assert_eq "$(pagefsctl run -- env -i "$(command -v adviser)" "$file" cached)" 0
+	pagefsctl run -- fincore "$file" >/dev/null
+	assert_counter resident_pages 513 "$file"
+}
+
+# Requests come through a pipe while a marker is being placed.
+test_long_writes_pass_while_markers_are_placed() {
+	local writer steps=()
+
+	mount_with_file
+	mapfile -t steps < <(yes reopen | head -n 2000)
+	dd if=/dev/zero of="$MNT/other" bs=4M count=32 status=none &
+	writer=$!
+	adviser "$file" "${steps[@]}"
+	wait "$writer"
+	cmp -n $((128 * MIB)) "$SRC/other" /dev/zero
+}
+
+test_drop_is_heard_while_another_file_is_written() {
+	mount_with_file
+	hold "$MNT/other" rdwr,creat
+	held "write 0 4M"
+	drop_with_dd
+	assert_eq "$(known_pages "$file")" 0
+}
+
 test_changes_drop_nothing() {
 	mount_with_file
 	fileio "open $file rdwr" "write 0 4096" "write 2M 100"
@@ -143,10 +212,8 @@ test_nomarkers_turns_them_off() {
 test_one_worker_does_not_wait_for_itself() {
 	mount_with_file max_threads=1
 	adviser "$file" reopen reopen reopen
-	# An unread answer holds its marker, and a lone worker does not await it.
-	pagefsctl settle "$MNT"
 	drop_with_dd
-	wait_for counter_is marker_drops 1
+	assert_counter marker_drops 1
 }
 
 if [[ ${MARKER_ROUNDS-} ]]; then

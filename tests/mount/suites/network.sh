@@ -107,3 +107,41 @@ test_what_the_source_lacks_is_refused_cleanly() {
 	fileio "open a/file rdwr,direct" "write 1M 1M" "verify 0 2M" close
 	verify_pattern "$SRC/file" 2M
 }
+
+# sshfs gives a new file the number of the one that had its name.
+test_rotated_log_is_a_new_file_to_new_opens() {
+	machine a
+	exec 7>>a/log
+	echo old >&7
+	sync a/log
+	mv "$SRC/log" "$SRC/log.1"
+	echo rotated >"$SRC/log"
+	echo new >>a/log
+	echo late >&7
+	exec 7>&-
+	assert_eq "$(<a/log)" $'rotated\nnew'
+	assert_eq "$(<"$SRC/log")" $'rotated\nnew'
+	assert_eq "$(<"$SRC/log.1")" $'old\nlate'
+}
+
+test_open_reader_does_not_keep_a_replaced_file_for_others() {
+	machine a
+	exec 7<>a/file 8<a/file
+	echo old >&7
+	exec 7>&-
+	echo new >"$SRC/next"
+	mv "$SRC/next" "$SRC/file"
+	assert_eq "$(<a/file)" new
+	exec 8<&-
+}
+
+test_created_file_is_not_the_removed_one() {
+	machine a
+	echo old >a/file
+	exec 7<a/file
+	rm "$SRC/file"
+	wait_for test ! -e a/file
+	echo new >a/file
+	exec 7<&-
+	assert_eq "$(<"$SRC/file")" new
+}
