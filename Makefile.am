@@ -35,7 +35,7 @@ include tests/checker/Makemodule.am
 include tests/xarray/Makemodule.am
 include tests/pagecache/Makemodule.am
 include tests/daemon/Makemodule.am
-include tests/control/Makemodule.am
+include tests/common/Makemodule.am
 if BUILD_BENCH
 include bench/Makemodule.am
 endif

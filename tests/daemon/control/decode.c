@@ -13,7 +13,7 @@
 #define FUZZ_CALLS 60000
 #define STALE 0xa5
 
-/* The numbers of version 1, which programs have compiled in. */
+/* The released numbers, which programs have compiled in. */
 static const struct promise {
 	unsigned int cmd, released_as;
 	enum control_object object;
@@ -41,6 +41,7 @@ static const struct promise {
 	{ PAGEFS_IOC_SWAPON, _IOWR(0xfc, 15, char[4608]), CONTROL_ROOT, false },
 	{ PAGEFS_IOC_SWAPOFF, _IOWR(0xfc, 16, char[4608]), CONTROL_ROOT,
 	  false },
+	{ PAGEFS_IOC_PRUNE, _IO(0xfc, 17), CONTROL_DIR, false },
 };
 
 #define NR_PROMISES (sizeof(promises) / sizeof(*promises))
@@ -192,6 +193,8 @@ static bool is_safe(const struct control_call *call)
 	case _IOC_NR(PAGEFS_IOC_SETTLE):
 	case _IOC_NR(PAGEFS_IOC_GET):
 		return true;
+	case _IOC_NR(PAGEFS_IOC_PRUNE):
+		return call->by_owner;
 	case _IOC_NR(PAGEFS_IOC_FILE_STATS):
 		return on_file;
 	case _IOC_NR(PAGEFS_IOC_MAP):
