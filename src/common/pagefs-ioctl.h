@@ -15,7 +15,7 @@
 #include <linux/types.h>
 
 /* Goes up by one whenever a request, field or flag is added. */
-#define PAGEFS_IOC_VERSION 1
+#define PAGEFS_IOC_VERSION 2
 #define PAGEFS_IOC_TYPE 0xfc
 
 /* The unit of every count of pages, whatever the machine's page size. */
@@ -164,6 +164,7 @@ struct pagefs_text {
 	_IOR(PAGEFS_IOC_TYPE, 1, struct pagefs_mount_stats)
 #define PAGEFS_IOC_SETTLE _IO(PAGEFS_IOC_TYPE, 2)
 #define PAGEFS_IOC_GET _IOR(PAGEFS_IOC_TYPE, 3, struct pagefs_text)
+#define PAGEFS_IOC_PRUNE _IO(PAGEFS_IOC_TYPE, 17) /* since version 2 */
 
 /* On a regular file. */
 #define PAGEFS_IOC_FILE_STATS _IOR(PAGEFS_IOC_TYPE, 4, struct pagefs_file_stats)

@@ -87,7 +87,7 @@ static int send_text(const char *path, unsigned long request,
 
 		status = fail(path, "%s",
 			      *message->error ? message->error :
-						explain(path, error));
+						error_text(path, error));
 		if (request == PAGEFS_IOC_SET && error == EINVAL)
 			status = EXIT_USAGE;
 	}

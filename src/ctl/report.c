@@ -47,7 +47,7 @@ int misuse(const char *subject, const char *format, ...)
 	return EXIT_USAGE;
 }
 
-const char *explain(const char *path, int error)
+const char *error_text(const char *path, int error)
 {
 	if (error == ENOTTY)
 		return "the mount's daemon is too old for this command";
@@ -67,7 +67,7 @@ const char *explain(const char *path, int error)
 
 int fail_errno(const char *subject, int error)
 {
-	return fail(subject, "%s", explain(subject, error));
+	return fail(subject, "%s", error_text(subject, error));
 }
 
 void print_name(FILE *out, const char *name, enum escape_style style)

@@ -21,7 +21,7 @@ int misuse(const char *subject, const char *format, ...)
 int fail_errno(const char *subject, int error);
 
 /* What an errno from the mount at this path means to a user. */
-const char *explain(const char *path, int error);
+const char *error_text(const char *path, int error);
 
 void print_name(FILE *out, const char *name, enum escape_style style);
 

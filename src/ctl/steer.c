@@ -109,6 +109,7 @@ int cmd_sync(const struct invocation *call)
 struct pin_mount {
 	struct pin_mount *next;
 	dev_t device;
+	bool pruned;
 	uint64_t wanted_pages, pinned_pages, limit_pages;
 };
 
@@ -142,6 +143,26 @@ static struct pin_mount *find_mount(struct pin_plan *plan,
 	return mount;
 }
 
+static bool has_room(const struct pin_mount *mount)
+{
+	return mount->wanted_pages <=
+	       mount->limit_pages -
+		       MIN(mount->pinned_pages, mount->limit_pages);
+}
+
+/* Files that have gone from the source may hold pins. Finding them is slow. */
+static void make_room(struct pin_mount *mount, const struct target *file)
+{
+	struct pagefs_mount_stats stats;
+
+	if (has_room(mount) || mount->pruned)
+		return;
+	mount->pruned = true;
+	if (!ioctl(file->fd, PAGEFS_IOC_PRUNE) &&
+	    !ioctl(file->fd, PAGEFS_IOC_MOUNT_STATS, &stats))
+		mount->pinned_pages = stats.state.pinned_pages;
+}
+
 static int measure_file(const struct target *file, void *arg)
 {
 	struct pin_plan *plan = arg;
@@ -153,6 +174,7 @@ static int measure_file(const struct target *file, void *arg)
 	if (pages_of(stats.size) > stats.state.pinned_pages)
 		add_saturating(&mount->wanted_pages,
 			       pages_of(stats.size) - stats.state.pinned_pages);
+	make_room(mount, file);
 	if (!(stats.flags & PAGEFS_FILE_PINNED))
 		file_set_add(&plan->unpinned, &file->attr);
 	add_saturating(&plan->bytes, stats.size);
@@ -162,8 +184,7 @@ static int measure_file(const struct target *file, void *arg)
 static int check_room(const struct pin_plan *plan)
 {
 	for (const struct pin_mount *m = plan->mounts; m; m = m->next)
-		if (m->wanted_pages >
-		    m->limit_pages - MIN(m->pinned_pages, m->limit_pages))
+		if (!has_room(m))
 			return fail(
 				NULL,
 				"cannot pin %s: this cache_size allows %s to be pinned, and %s already is",

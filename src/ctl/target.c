@@ -66,8 +66,7 @@ static int check_kind(const struct target *target, enum target_kind kind)
 	return 0;
 }
 
-int target_try_open(struct target *target, const char *path,
-		    enum target_kind kind)
+static int open_target(struct target *target, const char *path)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC);
 	int status;
@@ -77,6 +76,21 @@ int target_try_open(struct target *target, const char *path,
 		return fail_errno(path, errno);
 	status = reopen(target, handle);
 	close(handle);
+	return status;
+}
+
+int target_try_open(struct target *target, const char *path,
+		    enum target_kind kind)
+{
+	int status = open_target(target, path);
+	struct statx attr;
+
+	/* The name was out of date. A call by path has it looked up again. */
+	if (status == -ESTALE) {
+		statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS,
+		      &attr);
+		status = open_target(target, path);
+	}
 	if (status)
 		return status;
 	if (ioctl(target->fd, PAGEFS_IOC_INFO, &target->info))

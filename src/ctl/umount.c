@@ -83,12 +83,22 @@ static int await_end(const char *path, int daemon)
 		"unmounted, but the daemon still runs; another mount namespace may be using it");
 }
 
+static bool was_never_written(const struct target *mount)
+{
+	struct pagefs_mount_stats stats;
+
+	return !ioctl(mount->fd, PAGEFS_IOC_MOUNT_STATS, &stats) &&
+	       !stats.state.dirty_pages && !stats.source_write_bytes;
+}
+
 /* Closes the mount's descriptor, which would keep it busy. */
 static int sync_and_unmount(struct target *mount, int daemon, bool force)
 {
 	int error = ioctl(mount->fd, PAGEFS_IOC_SYNC) ? errno : 0;
-	const char *cause = explain(mount->path, error);
+	const char *cause = error_text(mount->path, error);
 
+	if (error && was_never_written(mount))
+		error = 0;
 	target_close(mount);
 	if (error && !force)
 		return fail(
@@ -120,7 +130,7 @@ static bool is_mount_root(const char *path)
 static int unmount_unreachable(const char *path, int error, bool force)
 {
 	bool dead = connection_state(path) == CONNECTION_DOWN;
-	const char *cause = explain(path, error);
+	const char *cause = error_text(path, error);
 
 	if (!dead && !force)
 		return fail(

@@ -11,7 +11,7 @@
 
 #include "common/pagefs-ioctl.h"
 
-#define CONTROL_REQUESTS (_IOC_NR(PAGEFS_IOC_SWAPOFF) + 1)
+#define CONTROL_REQUESTS (_IOC_NR(PAGEFS_IOC_PRUNE) + 1)
 
 /* What the caller's descriptor is open on. */
 enum control_object {

@@ -23,7 +23,8 @@ control_fn control_info, control_mount_stats, control_file_stats, control_map,
 
 /* steer.c */
 control_fn control_advise, control_warm, control_pin, control_unpin,
-	control_evict, control_sync, control_reclaim, control_settle;
+	control_evict, control_sync, control_reclaim, control_settle,
+	control_prune;
 
 /* config.c */
 control_fn control_get, control_set, control_swapon, control_swapoff;

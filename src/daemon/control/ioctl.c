@@ -23,6 +23,7 @@ static const struct operation {
 	OPERATION(PAGEFS_IOC_MOUNT_STATS, control_mount_stats, QUICK),
 	OPERATION(PAGEFS_IOC_SETTLE, control_settle, SLOW),
 	OPERATION(PAGEFS_IOC_GET, control_get, QUICK),
+	OPERATION(PAGEFS_IOC_PRUNE, control_prune, SLOW),
 	OPERATION(PAGEFS_IOC_FILE_STATS, control_file_stats, QUICK),
 	OPERATION(PAGEFS_IOC_MAP, control_map, QUICK),
 	OPERATION(PAGEFS_IOC_ADVISE, control_advise, QUICK),

@@ -67,18 +67,20 @@ static int unpin_if_gone(struct inode *inode, void *unused)
 	return 0;
 }
 
+/* Finds the pinned files that went with no lookup to show it. */
+int control_prune(struct control *control)
+{
+	return for_each_mapped_inode(&control->fs->inodes, unpin_if_gone, NULL);
+}
+
 int control_pin(struct control *control)
 {
 	const struct pagefs_range *range = &control->request.range;
 	struct handle *handle = control->handle;
 	int err = pc_pin(handle->mapping, range->offset, length_of(range));
 
-	/* Files that went with no lookup to show it may be taking the room. */
-	if (err == -ENOSPC) {
-		for_each_mapped_inode(&control->fs->inodes, unpin_if_gone,
-				      NULL);
+	if (err == -ENOSPC && !control_prune(control))
 		err = pc_pin(handle->mapping, range->offset, length_of(range));
-	}
 	/* So that a rename outside the mount is not taken for a removal. */
 	if (!err && inode_get_fd(handle->inode, NULL) >= 0) {
 		inode_save_handle(handle->inode);
