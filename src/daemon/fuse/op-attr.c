@@ -111,9 +111,12 @@ static int prepare_truncate(fuse_req_t req, struct inode *inode, bool by_handle,
 	return err < 0 ? err : 0;
 }
 
-static int prepare_metadata(struct inode *inode, const struct stat *st,
-			    int to_set)
+static int prepare_metadata(fuse_req_t req, struct inode *inode,
+			    const struct stat *st, int to_set)
 {
+	/* The new mode may not let the daemon open it. */
+	if ((to_set & FUSE_SET_ATTR_MODE) && !creds_are_root())
+		inode_keep_open(inode, fuse_req_ctx(req)->uid);
 	/* As on NFS. If this fails, the time is set again after write-back. */
 	if ((to_set & FUSE_SET_ATTR_MTIME) && !(to_set & FUSE_SET_ATTR_SIZE) &&
 	    inode_source(inode)->ops->caches_attrs && inode_is_dirty(inode))
@@ -160,7 +163,7 @@ void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_set,
 		goto out;
 	err = resize ? prepare_truncate(req, inode, fi, &attr) : 0;
 	if (!err)
-		err = prepare_metadata(inode, st, to_set);
+		err = prepare_metadata(req, inode, st, to_set);
 	if (!err)
 		err = set_attrs(req, inode, st, to_set, &attr);
 	if (!err)

@@ -58,8 +58,8 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 	}
 	if (!err && !S_ISDIR(entry.attr.st_mode))
 		readdirplus_note_lookup(fuse_req_ctx(req)->pid);
-	if (err)
-		kernel_size_note_no_retry(req);
+	if (err == -ENOENT)
+		retry_end(req);
 	if (err == -ENOENT && negative_ms) {
 		entry.entry_timeout = negative_ms / 1000.0;
 		err = 0;

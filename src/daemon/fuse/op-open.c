@@ -145,8 +145,10 @@ static int open_file(fuse_req_t req, struct inode *inode,
 	int err = get_fd_for_open(req, inode, fi->flags, &attr);
 
 	if (err < 0)
-		return kernel_size_check(req, inode, err);
-	err = kernel_size_check(req, inode, revalidate(inode, was_open, &attr));
+		return err;
+	err = revalidate(inode, was_open, &attr);
+	if (!err)
+		err = kernel_size_check(req, inode);
 	if (!err)
 		err = handle_open(req, inode, fi);
 	inode_put_fd(inode);
@@ -218,7 +220,7 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 		inode_put_fd(dir);
 	}
 	if (err) {
-		reply_status(req, kernel_size_check(req, dir, err));
+		reply_status(req, err);
 	} else if (fuse_reply_create(req, &entry, fi)) {
 		handle_close(handle_of(fi));
 		entry_abandon(&entry);

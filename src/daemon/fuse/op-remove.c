@@ -15,27 +15,9 @@ struct dir_entry {
 	bool has_fd; /* and is inside a change */
 };
 
-/*
- * A file that is open needs descriptors once it has lost its name. On a network
- * filesystem only a real open keeps it, under a hidden name.
- */
-static int keep_open_file(struct inode *inode)
-{
-	int access = inode_has_writers(inode) ? O_RDWR : O_RDONLY;
-	int err = 0;
-
-	if (!S_ISREG(inode->type) || !inode_is_open(inode))
-		return 0;
-	if (inode_get_data_fd(inode, access, NULL) >= 0) {
-		err = inode_may_keep_fds(inode, FD_ESSENTIAL) ? 0 : -EMFILE;
-		inode_put_fd(inode);
-	}
-	return err;
-}
-
 /* Gives the inode a descriptor, by which we can follow it through the change.
  */
-static int find_inode(struct dir_entry *entry, bool doomed)
+static int find_inode(fuse_req_t req, struct dir_entry *entry, bool doomed)
 {
 	struct source_attr attr;
 	int fd = SYSCALL(openat(entry->dir_fd, entry->name,
@@ -51,7 +33,8 @@ static int find_inode(struct dir_entry *entry, bool doomed)
 	if (entry->has_fd) {
 		inode_give_fd(inode, fd, O_PATH);
 		change_begin(inode, &attr);
-		return doomed ? keep_open_file(inode) : 0;
+		return doomed ? inode_keep_open(inode, fuse_req_ctx(req)->uid) :
+				0;
 	}
 	if (fd >= 0)
 		close(fd);
@@ -70,16 +53,17 @@ static void entry_put(struct dir_entry *entry)
 	inode_put_fd(entry->dir);
 }
 
-static int entry_get(struct dir_entry *entry, struct inode *dir,
+static int entry_get(fuse_req_t req, struct dir_entry *entry, fuse_ino_t parent,
 		     const char *name, bool doomed)
 {
 	int err;
 
-	*entry = (struct dir_entry){ .dir = dir, .name = name };
+	*entry = (struct dir_entry){ .dir = inode_of(req, parent),
+				     .name = name };
 	entry->dir_fd = inode_get_fd(entry->dir, NULL);
 	if (entry->dir_fd < 0)
 		return entry->dir_fd;
-	err = find_inode(entry, doomed);
+	err = find_inode(req, entry, doomed);
 	if (err)
 		entry_put(entry);
 	return err;
@@ -116,7 +100,7 @@ static void remove_name(fuse_req_t req, fuse_ino_t parent, const char *name,
 			int flags)
 {
 	struct dir_entry entry;
-	int err = entry_get(&entry, inode_of(req, parent), name, true);
+	int err = entry_get(req, &entry, parent, name, true);
 
 	if (!err) {
 		err = unlink_entry(req, &entry, flags);
@@ -176,11 +160,11 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name,
 	       fuse_ino_t new_parent, const char *new_name, unsigned int flags)
 {
 	struct dir_entry from, to;
-	int err = entry_get(&from, inode_of(req, parent), name, false);
+	int err = entry_get(req, &from, parent, name, false);
 
 	if (err)
 		goto out;
-	err = entry_get(&to, inode_of(req, new_parent), new_name,
+	err = entry_get(req, &to, new_parent, new_name,
 			!(flags & RENAME_EXCHANGE));
 	if (!err) {
 		err = rename_entries(req, &from, &to, flags);

@@ -40,10 +40,12 @@ static inline bool is_source_failure(long err)
 void attrs_for_kernel(struct inode *inode, struct source_attr *attr);
 /* The kernel is about to change its size on its own. */
 void kernel_size_forget(struct inode *inode);
-/* For an OPEN that has come this far with err. Returns err, or -ESTALE. */
-int kernel_size_check(fuse_req_t req, struct inode *inode, int err);
-/* The caller's open has ended at a lookup. */
-void kernel_size_note_no_retry(fuse_req_t req);
+/* For an OPEN that has revalidated the file. Returns 0 or -ESTALE. */
+int kernel_size_check(fuse_req_t req, struct inode *inode);
+/* The caller is about to get ESTALE. */
+void retry_expect(fuse_req_t req);
+/* Its call is at an end. Returns whether that may have been a second try. */
+bool retry_end(fuse_req_t req);
 
 /*
  * caller.c. The kernel has checked each request, but against attributes that

@@ -24,7 +24,14 @@ struct marker_stats {
 	atomic_bool undrained; /* a drop's pages may not be freed yet */
 };
 
-#define STALE_SLOTS 1024
+#define RETRY_SLOTS 256
+
+/* kernel-size.c's: a thread that has had ESTALE, and will try again. */
+struct retry {
+	pid_t caller; /* or 0 */
+	uint64_t since;
+	struct inode *inode; /* with a reference and a descriptor, or NULL */
+};
 
 struct pagefs {
 	/* Fixed once requests are served. */
@@ -38,7 +45,6 @@ struct pagefs {
 	struct inode_table inodes;
 	struct page_refs page_refs;
 	struct marker_stats markers;
-	_Atomic pid_t told_stale[STALE_SLOTS]; /* kernel-size.c's */
 
 	/*
 	 * Guards options.cache.tunables and options.given. Nothing else in
@@ -49,6 +55,7 @@ struct pagefs {
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct cds_list_head handles, dir_handles;
+	struct retry retries[RETRY_SLOTS];
 	struct stat root_stat; /* as last seen */
 };
 

@@ -32,5 +32,8 @@ int error_for_kernel(long err)
 
 void reply_status(fuse_req_t req, long err)
 {
-	fuse_reply_err(req, -error_for_kernel(err));
+	err = error_for_kernel(err);
+	if (err == -ESTALE)
+		retry_expect(req);
+	fuse_reply_err(req, (int)-err);
 }

@@ -179,8 +179,9 @@ static void note_their_change_locked(struct inode *inode,
 {
 	const struct source_ops *ops = inode_ops(inode);
 
+	/* Descriptors that nobody has open are new, and of the named file. */
 	if (ops->was_replaced &&
-	    (inode_has_writers(inode) || inode_is_dirty(inode)) &&
+	    (inode_is_open(inode) || inode_is_dirty(inode)) &&
 	    ops->was_replaced(&inode->fds.file, attr)) {
 		atomic_store_explicit(&inode->replaced, true,
 				      memory_order_relaxed);
@@ -241,6 +242,21 @@ bool change_check(struct inode *inode, struct source_attr *attr)
 	stale = inode->change.stale;
 	pthread_mutex_unlock(&inode->change.lock);
 	return stale;
+}
+
+/* The lock keeps change_observe_locked() from recording another size between.
+ */
+int change_map(struct inode *inode, const struct pc_storage *ops)
+{
+	struct pc_mapping *mapping;
+
+	pthread_mutex_lock(&inode->change.lock);
+	mapping = pc_mapping_new(inode_source(inode)->cache, ops, inode,
+				 inode->change.recorded.size);
+	atomic_store_explicit(&inode->data.mapping, mapping,
+			      memory_order_release);
+	pthread_mutex_unlock(&inode->change.lock);
+	return mapping ? 0 : -ENOMEM;
 }
 
 void change_set_stale(struct inode *inode)
@@ -353,7 +369,8 @@ static int end_locked(struct inode *inode, struct source_attr *attr)
 		return err;
 	if (err)
 		change->stale = inode_ops(inode)->stores_data;
-	else if (!inode_mapping(inode))
+	else if (!inode_mapping(inode) &&
+		 attr->st.st_size == change->recorded.size)
 		record_theirs_locked(inode, attr);
 	else if (is_explained_locked(inode, &attr->st) &&
 		 restore_mtime_locked(inode, attr))

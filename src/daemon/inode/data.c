@@ -25,20 +25,6 @@ void inode_bump_version(struct inode *inode)
 				  memory_order_release);
 }
 
-static int map_locked(struct inode *inode, uint64_t size)
-{
-	struct pc_mapping *mapping = pc_mapping_new(
-		inode_source(inode)->cache,
-		inode_ops(inode)->stores_data ? &inode_backing_ops : NULL,
-		inode, size);
-
-	if (!mapping)
-		return -ENOMEM;
-	atomic_store_explicit(&inode->data.mapping, mapping,
-			      memory_order_release);
-	return 0;
-}
-
 static int reset_and_measure(void *arg)
 {
 	struct refresh *refresh = arg;
@@ -77,7 +63,9 @@ int inode_revalidate(struct inode *inode, struct source_attr *attr)
 	inode_lock_data(inode);
 	stale = change_check(inode, attr) || change_unverified(inode);
 	if (!inode_mapping(inode))
-		err = map_locked(inode, attr->st.st_size);
+		err = change_map(inode, inode_ops(inode)->stores_data ?
+						&inode_backing_ops :
+						NULL);
 	if (!err && stale)
 		err = refresh_locked(inode, attr);
 	inode_unlock_data(inode);

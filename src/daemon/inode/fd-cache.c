@@ -256,6 +256,24 @@ void inode_fds_opened(struct inode *inode, uid_t uid)
 	table_unlock(inode);
 }
 
+uid_t inode_fds_user(struct inode *inode)
+{
+	uid_t uid;
+
+	table_lock(inode);
+	uid = inode->fds.uid;
+	table_unlock(inode);
+	return uid;
+}
+
+void inode_fds_note_writer(struct inode *inode, uid_t uid)
+{
+	table_lock(inode);
+	if (!inode->fds.charged)
+		inode->fds.uid = uid;
+	table_unlock(inode);
+}
+
 void inode_fds_closed(struct inode *inode)
 {
 	table_lock(inode);

@@ -320,6 +320,13 @@ int inode_get_data_fd(struct inode *inode, int access,
  */
 void inode_save_handle(struct inode *inode);
 
+/*
+ * Opens a file that a caller has open, before a change after which we could
+ * not. Needs a descriptor. -EMFILE if the change would take its caller past a
+ * limit.
+ */
+int inode_keep_open(struct inode *inode, uid_t caller);
+
 /* fd-cache.c */
 
 /* As inode_get_fd(), but brings a descriptor, which it may close at once. */

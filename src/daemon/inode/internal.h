@@ -72,6 +72,9 @@ void fd_cache_init(struct fd_cache *cache);
 void inode_fds_init(struct inode *inode);
 /* Keeps whatever descriptors there are, or come, until inode_put_fd(). */
 void inode_use_fds(struct inode *inode);
+/* Who pays for the descriptors. A writer takes over those that nobody keeps. */
+uid_t inode_fds_user(struct inode *inode);
+void inode_fds_note_writer(struct inode *inode, uid_t uid);
 /* Ends that use by closing them, for good. */
 void inode_fds_destroy(struct inode *inode);
 
@@ -86,6 +89,8 @@ bool has_multigrain_times(const struct inode *inode);
 bool change_suspected(struct inode *inode, const struct source_attr *attr);
 /* For a file with no mapping, which has nothing to compare. */
 void change_observe_locked(struct inode *inode, const struct source_attr *attr);
+/* Gives the file a mapping of the recorded size. */
+int change_map(struct inode *inode, const struct pc_storage *ops);
 void change_set_stale(struct inode *inode);
 /* The rest need a descriptor. */
 /* True if the source has changed since the cache last followed it. */

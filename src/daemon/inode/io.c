@@ -30,6 +30,7 @@ ssize_t inode_read(struct inode *inode, struct pc_stream *stream,
 /* A full disk or a full quota fails all files of one device and user alike. */
 void inode_set_writer(struct inode *inode, uid_t uid, gid_t gid)
 {
+	inode_fds_note_writer(inode, uid);
 	source_file_set_writer(&inode->fds.file, uid, gid);
 	pc_mapping_set_domain(inode_mapping(inode),
 			      (uint64_t)inode->dev << 32 ^ uid);
@@ -49,6 +50,10 @@ static ssize_t write_to_cache(struct inode *inode, struct pc_stream *stream,
 		done += MAX(result, 0);
 	} while (result > 0 ? done < length :
 			      refreshed_after(inode, result, &refreshes));
+	/* A write that went through to the source may have left a part there.
+	 */
+	if (result < 0 && inode_ops(inode)->stores_data)
+		change_set_stale(inode);
 	inode_bump_version(inode);
 	return done ? (ssize_t)done : result;
 }
@@ -64,8 +69,7 @@ static ssize_t write_to_source(struct inode *inode, uint64_t offset,
 		return err;
 	times_note_write(inode);
 	err = inode_backing_ops.write(inode, &iov, 1, offset);
-	if (!err)
-		err = inode_force_refresh(inode);
+	inode_force_refresh(inode);
 	return err ? err : (ssize_t)length;
 }
 

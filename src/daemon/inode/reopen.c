@@ -241,3 +241,20 @@ int inode_get_data_fd(struct inode *inode, int access, struct source_attr *attr)
 	inode_use_fds(inode);
 	return fd_or_error(inode, ensure_data_fd(inode, access, attr));
 }
+
+/* On a network filesystem, only a real open keeps an unlinked file. */
+int inode_keep_open(struct inode *inode, uid_t caller)
+{
+	int access = inode_has_writers(inode) ? O_RDWR : O_RDONLY;
+	bool refuse;
+
+	if (!S_ISREG(inode->type) || !inode_is_open(inode) ||
+	    inode_get_data_fd(inode, access, NULL) < 0)
+		return 0;
+	/* If another user has too many, it is that user's file that goes stale.
+	 */
+	refuse = !inode_may_keep_fds(inode, FD_ESSENTIAL) &&
+		 inode_fds_user(inode) == caller;
+	inode_put_fd(inode);
+	return refuse ? -EMFILE : 0;
+}

@@ -59,6 +59,10 @@ static bool matches_locked(struct inode *inode, const struct source_attr *attr)
 	if (inode->ino != st->st_ino || inode->dev != st->st_dev ||
 	    inode->type != (st->st_mode & S_IFMT) || inode_is_replaced(inode))
 		return false;
+	/* A file with no name never gets one, so this is another with its
+	 * number. */
+	if (inode_is_unlinked(inode) && st->st_nlink && inode_fd(inode) < 0)
+		return false;
 	/*
 	 * An open file's number cannot have been reused. Its birth can still
 	 * change, when overlayfs copies it up.

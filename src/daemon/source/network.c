@@ -5,9 +5,13 @@
  * callers' opens and closes must be an open or a close there too.
  */
 #include <linux/magic.h>
+#include <string.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "daemon/source/internal.h"
+
+#define TAIL_BYTES 64
 
 bool is_network_type(uint32_t type)
 {
@@ -49,36 +53,52 @@ static void replace_fd(struct source_file *file, enum source_fd kind)
 	close(fresh);
 }
 
+/* The bytes around a file's supposed end. */
+struct tail {
+	ssize_t length;
+	char bytes[2 * TAIL_BYTES];
+};
+
 /* Asks the server, as O_DIRECT passes the client's cache and its idea of size.
  */
-static bool ends_elsewhere(int fd, off_t size)
+static bool read_tail(int fd, off_t size, struct tail *tail)
 {
 	int flags = fcntl(fd, F_GETFL);
-	char bytes[2];
-	ssize_t got;
 
+	*tail = (struct tail){ 0 };
 	if (flags < 0 || fcntl(fd, F_SETFL, flags | O_DIRECT))
 		return false;
-	got = pread(fd, bytes, sizeof(bytes), size ? size - 1 : 0);
+	tail->length = pread(fd, tail->bytes, sizeof(tail->bytes),
+			     MAX(size - TAIL_BYTES, 0));
 	fcntl(fd, F_SETFL, flags & ~O_DIRECT);
-	return got >= 0 && got != (size > 0);
+	return tail->length >= 0;
 }
 
 /*
  * sshfs numbers files, and stats them, by name. When a file is replaced, as a
- * log is, the only sign is that our descriptor's file has another size.
+ * log is, the only sign is that a new descriptor reads other data than ours.
+ * Ours is read before and after, in case the file is just being written.
  */
 static bool network_was_replaced(struct source_file *file,
 				 const struct source_attr *attr)
 {
-	int fd = source_fd(file, FD_WRITE);
-	struct source_attr again;
+	int ours = source_fd(file, FD_READ), fresh;
+	off_t size = attr->st.st_size;
+	struct tail before, named, after;
+	bool replaced;
 
-	return fd >= 0 && file->source->numbers_by_name &&
-	       ends_elsewhere(fd, attr->st.st_size) &&
-	       !network_getattr(fd, &again) &&
-	       again.st.st_size == attr->st.st_size &&
-	       ends_elsewhere(fd, attr->st.st_size);
+	if (ours < 0 || !file->source->numbers_by_name)
+		return false;
+	fresh = source_file_reopen(file, O_RDONLY);
+	if (fresh < 0)
+		return false;
+	replaced = read_tail(ours, size, &before) &&
+		   read_tail(fresh, size, &named) &&
+		   memcmp(&before, &named, sizeof(before)) != 0 &&
+		   read_tail(ours, size, &after) &&
+		   !memcmp(&before, &after, sizeof(before));
+	close(fresh);
+	return replaced;
 }
 
 /* The number may be a new file's by now. A writer must stay with the old one.

@@ -118,7 +118,7 @@ struct source_ops {
 			  struct source_attr *attr);
 	/*
 	 * Whether attr, from getattr, is of another file than the one that we
-	 * have open for writing. NULL where that cannot happen.
+	 * have open. NULL where that cannot happen.
 	 */
 	bool (*was_replaced)(struct source_file *file,
 			     const struct source_attr *attr);

@@ -207,3 +207,15 @@ test_failing_file_does_not_stop_its_writer_elsewhere() {
 	verify_pattern "$SRC/good" 20M
 	rm "$MNT/bad"
 }
+
+test_write_that_fails_part_way_leaves_mount_and_source_agreeing() {
+	mount_tmpfs "$SRC" size=1M
+	head -c 256k /dev/zero >"$SRC/room"
+	mount_fs dirty_limit=2M
+	assert_fails 'No space' dd if=/dev/zero of="$MNT/big" bs=256k count=16 status=none
+	rm "$SRC/room"
+	assert_fails 'No space' dd if=/dev/urandom of="$MNT/file" bs=512k count=1 status=none
+	rm "$MNT/big"
+	pagefsctl sync "$MNT/file"
+	assert_same "$SRC/file" "$MNT/file"
+}

@@ -175,3 +175,28 @@ shrinking_keeps_scratch_data_with_pages_of() {
 }
 for_each shrinking_keeps_scratch_data_with_pages_of 16k 64k
 plain_only shrinking_keeps_{the,scratch}_data_with_pages_of_{16k,64k}
+
+test_user_at_the_limit_blocks_no_file_by_opening_it() {
+	local i
+
+	share_programs
+	mount_tmpfs "$SRC" mode=1777
+	echo old | tee "$SRC/log" >"$SRC/conf"
+	# shellcheck disable=SC2034 # the harness reads it
+	DAEMON_PREFIX=(prlimit --nofile=128)
+	mount_fs allow_other
+	# shellcheck disable=SC2016 # the inner shell's variables
+	coproc as_user "$alice" bash -c 'cd "$1" || exit
+		for ((i = 0; i < 200; i++)); do
+			exec {fd}>"$i" && rm "$i" 2>/dev/null || break
+		done
+		exec {log}<log {conf}<conf
+		echo "$i"
+		read -r' - "$MNT"
+	read -r i <&"${COPROC[0]}"
+	((i < 200)) || fail "alice was never refused"
+	echo new >>"$MNT/log"
+	rm "$MNT/conf"
+	assert_eq "$(<"$SRC/log")" $'old\nnew'
+	echo >&"${COPROC[1]}"
+}

@@ -145,3 +145,30 @@ test_created_file_is_not_the_removed_one() {
 	exec 7<&-
 	assert_eq "$(<"$SRC/file")" new
 }
+
+test_rotated_log_of_the_same_size_is_a_new_file() {
+	machine a
+	exec 7>>a/log
+	echo 1 >&7
+	sync a/log
+	mv "$SRC/log" "$SRC/log.1"
+	echo 2 >"$SRC/log"
+	touch -d 2001-01-01 "$SRC/log"
+	echo 3 >>a/log
+	exec 7>&-
+	assert_eq "$(<"$SRC/log")" $'2\n3'
+	assert_eq "$(<"$SRC/log.1")" 1
+}
+
+test_reader_of_a_rotated_log_gets_no_error() {
+	machine a
+	echo old >"$SRC/log"
+	exec 7<a/log
+	mv "$SRC/log" "$SRC/log.1"
+	echo new and longer >"$SRC/log"
+	wait_for test "$(stat --cached=never -c %s a.sshfs/log)" = 15
+	stat --cached=never - <&7 >/dev/null
+	assert_eq "$(cat <&7)" old
+	exec 7<&-
+	assert_eq "$(<a/log)" 'new and longer'
+}

@@ -375,3 +375,27 @@ test_partial_write_past_an_outside_truncate_succeeds() {
 	held close
 	assert_both_have "truncate 100" "put 4000001 x"
 }
+
+test_rename_hides_no_outside_append() {
+	mount_fs attr_timeout=60,entry_timeout=60
+	echo one >"$SRC/file"
+	stat "$MNT/file" >/dev/null
+	echo two >>"$SRC/file"
+	fileio "noreplace $MNT/file $MNT/moved"
+	echo three >>"$MNT/moved"
+	assert_eq "$(<"$SRC/moved")" $'one\ntwo\nthree'
+}
+
+# These small inodes have no birth time, and their numbers are reused at once.
+test_new_file_is_not_taken_for_a_removed_one() {
+	mount_disk "$SRC" ext4 16M -I 128
+	mount_fs
+	exec 7>>"$MNT/old"
+	rm "$SRC/old"
+	echo lost >&7
+	exec 7>&-
+	pagefsctl settle "$MNT"
+	: >"$SRC/new"
+	echo precious >>"$MNT/new"
+	assert_eq "$(<"$SRC/new")" precious
+}
