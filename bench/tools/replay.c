@@ -89,27 +89,27 @@ static void load(struct trace *trace)
 		errx(2, "the trace is empty");
 }
 
-static void read_blocks(struct pc_mapping *file, struct pc_stream *stream,
+static void read_blocks(struct pc_mapping *file, struct pc_ra_state *ra,
 			const struct request *request)
 {
 	uint64_t offset = request->block * PC_PAGE_SIZE;
 	uint64_t end = offset + request->count * PC_PAGE_SIZE;
-	struct pc_view view;
+	struct pc_folio_vec vec;
 
 	while (offset < end) {
 		size_t length = MIN(end - offset, PC_MAX_IO);
-		ssize_t got = pc_read(file, stream, offset, length, &view);
+		ssize_t got = pc_read(file, ra, offset, length, &vec);
 
 		errno = got < 0 ? -got : 0;
 		must_move(got, length, "cannot read the cache");
-		pc_view_release(&view);
+		pc_folio_vec_release(&vec);
 		offset += length;
 	}
 }
 
 static struct pc_mapping *open_file(struct pc_cache *cache, uint64_t blocks)
 {
-	static const struct pc_storage storage = { .read = read_nothing };
+	static const struct pc_backing_ops storage = { .read = read_nothing };
 	struct pc_mapping *file =
 		pc_mapping_new(cache, &storage, NULL, blocks * PC_PAGE_SIZE);
 
@@ -119,11 +119,11 @@ static struct pc_mapping *open_file(struct pc_cache *cache, uint64_t blocks)
 }
 
 /* The published figures take a request's blocks one at a time. */
-static void read_singly(struct pc_mapping *file, struct pc_stream *stream,
+static void read_singly(struct pc_mapping *file, struct pc_ra_state *ra,
 			const struct request *request)
 {
 	for (uint64_t i = 0; i < request->count; i++)
-		read_blocks(file, stream,
+		read_blocks(file, ra,
 			    &(struct request){ request->block + i, 1 });
 }
 
@@ -132,11 +132,11 @@ static struct pc_mapping *play(struct pc_cache *cache,
 			       const struct trace *trace, bool singly)
 {
 	struct pc_mapping *file = open_file(cache, trace->end);
-	struct pc_stream stream;
+	struct pc_ra_state ra;
 
-	pc_stream_init(&stream, file);
+	pc_ra_init(&ra, file);
 	for (size_t i = 0; i < trace->length; i++)
-		(singly ? read_singly : read_blocks)(file, &stream,
+		(singly ? read_singly : read_blocks)(file, &ra,
 						     &trace->requests[i]);
 	return file;
 }

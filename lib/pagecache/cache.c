@@ -116,7 +116,7 @@ void pc_cache_free(struct pc_cache *cache)
 	stop_thread(cache, cache->reaper.thread, &cache->reaper.wake);
 	work_queue_stop(&cache->readers);
 	work_queue_stop(&cache->writers);
-	pc_settle(cache);
+	pc_drain(cache);
 	swap_destroy(&cache->swap);
 	pool_destroy(&cache->pool);
 	xa_pool_free(cache->nodes);

@@ -113,7 +113,7 @@ struct errseq {
 struct pc_mapping {
 	/* Fixed. */
 	struct pc_cache *cache;
-	const struct pc_storage *storage;
+	const struct pc_backing_ops *storage;
 	void *owner;
 
 	struct xarray tree;
@@ -385,7 +385,7 @@ int storage_write(struct pc_mapping *mapping, const struct iovec *iov,
 
 /* readahead.c */
 /* Notes a read in its stream, and starts reading what should come next. */
-void readahead_note(struct pc_mapping *mapping, struct pc_stream *stream,
+void readahead_note(struct pc_mapping *mapping, struct pc_ra_state *ra,
 		    uint64_t offset, size_t length);
 
 /* throttle.c */

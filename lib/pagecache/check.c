@@ -255,7 +255,7 @@ const char *pc_check(struct pc_cache *cache)
 
 		while (!is_quiet(cache))
 			usleep(100);
-		pc_settle(cache);
+		pc_drain(cache);
 		sample = event_sample(&cache->progress);
 		broken = check_once(cache);
 		/* The flusher may have begun a write-back under our feet. */

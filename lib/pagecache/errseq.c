@@ -63,9 +63,9 @@ unsigned int errseq_sample(struct pc_mapping *mapping)
 	return seq.count;
 }
 
-int pc_stream_error(struct pc_stream *stream, struct pc_mapping *mapping)
+int pc_check_error(struct pc_ra_state *ra, struct pc_mapping *mapping)
 {
-	unsigned int seen = load_relaxed(&stream->errors_seen);
+	unsigned int seen = load_relaxed(&ra->errors_seen);
 	struct errseq old = errseq_load(mapping), new;
 
 	do {
@@ -74,6 +74,6 @@ int pc_stream_error(struct pc_stream *stream, struct pc_mapping *mapping)
 		new = old;
 		new.unseen = 0;
 	} while (!errseq_update(mapping, &old, new));
-	store_relaxed(&stream->errors_seen, old.count);
+	store_relaxed(&ra->errors_seen, old.count);
 	return old.error;
 }

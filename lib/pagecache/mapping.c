@@ -5,8 +5,8 @@
 #include "cache.h"
 
 struct pc_mapping *pc_mapping_new(struct pc_cache *cache,
-				  const struct pc_storage *storage, void *owner,
-				  uint64_t size)
+				  const struct pc_backing_ops *storage,
+				  void *owner, uint64_t size)
 {
 	struct pc_mapping *mapping = malloc(sizeof(*mapping));
 

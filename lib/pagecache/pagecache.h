@@ -84,7 +84,7 @@ int pc_set_tunables(struct pc_cache *cache, const struct pc_tunables *tunables);
 /* Evicts up to this many pages, leaving shadows. Returns how many it did. */
 uint64_t pc_reclaim(struct pc_cache *cache, uint64_t pages);
 /* Waits until everything invalidated so far has been freed. */
-void pc_settle(struct pc_cache *cache);
+void pc_drain(struct pc_cache *cache);
 /* Writes back every mapping. Returns the first error. */
 int pc_sync_all(struct pc_cache *cache);
 
@@ -100,7 +100,7 @@ int pc_sync_all(struct pc_cache *cache);
  * If a read finds storage shorter than the cache believed, the call that needed
  * it fails with -ESTALE and caches nothing. Call pc_refresh(), and try again.
  */
-struct pc_storage {
+struct pc_backing_ops {
 	/* Returns the bytes read, which fall short only at the file's end. */
 	ssize_t (*read)(void *owner, const struct iovec *iov, int count,
 			uint64_t offset);
@@ -111,8 +111,8 @@ struct pc_storage {
 
 /* In a scratch cache storage is NULL and size is 0. NULL if out of memory. */
 struct pc_mapping *pc_mapping_new(struct pc_cache *cache,
-				  const struct pc_storage *storage, void *owner,
-				  uint64_t size);
+				  const struct pc_backing_ops *storage,
+				  void *owner, uint64_t size);
 /*
  * Discards all that is cached, dirty or not, in one pass. No other call on the
  * mapping may be under way or follow. On return its storage is out of use.
@@ -127,7 +127,7 @@ void pc_mapping_close(struct pc_mapping *mapping);
 void pc_mapping_set_domain(struct pc_mapping *mapping, uint64_t key);
 /*
  * Records that written data may have been lost outside the cache, for
- * pc_stream_error() to report. Ignores 0. Never blocks.
+ * pc_check_error() to report. Ignores 0. Never blocks.
  */
 void pc_mapping_set_error(struct pc_mapping *mapping, int err);
 
@@ -153,7 +153,7 @@ enum pc_advice {
  * What the cache remembers of one open file. Private to the cache. Threads may
  * share one: a race costs no more than a wrong guess about readahead.
  */
-struct pc_stream {
+struct pc_ra_state {
 	_Atomic uint64_t read_end;
 	_Atomic uint64_t read_run;
 	_Atomic uint64_t ahead_end;
@@ -165,15 +165,16 @@ struct pc_stream {
 	_Atomic bool noreuse;
 };
 
-void pc_stream_init(struct pc_stream *stream, struct pc_mapping *mapping);
+void pc_ra_init(struct pc_ra_state *ra, struct pc_mapping *mapping);
 /* Never blocks. The meanings are Linux's. */
-void pc_stream_advise(struct pc_stream *stream, enum pc_advice advice);
+void pc_ra_advise(struct pc_ra_state *ra, enum pc_advice advice);
 
 /*
- * Cached bytes, lent in place. While holding a view, call nothing else in the
- * cache and wait for nothing that might: invalidation waits for views.
+ * Cached bytes, lent in place. While holding a folio vector, call nothing else
+ * in the cache and wait for nothing that might: invalidation waits for folio
+ * vectors.
  */
-struct pc_view {
+struct pc_folio_vec {
 	struct iovec iov[PC_MAX_IO_PAGES];
 	int count;
 	/* Private. */
@@ -184,14 +185,15 @@ struct pc_view {
 
 /*
  * Reads up to PC_MAX_IO bytes. Returns how many, which falls short only at the
- * end of the file. Unless it fails, end with pc_view_release().
+ * end of the file. Unless it fails, end with pc_folio_vec_release().
  */
-ssize_t pc_read(struct pc_mapping *mapping, struct pc_stream *stream,
-		uint64_t offset, size_t length, struct pc_view *view);
+ssize_t pc_read(struct pc_mapping *mapping, struct pc_ra_state *ra,
+		uint64_t offset, size_t length, struct pc_folio_vec *vec);
 /* The same for a hit only, else -EAGAIN. Never waits for memory or storage. */
-ssize_t pc_read_cached(struct pc_mapping *mapping, struct pc_stream *stream,
-		       uint64_t offset, size_t length, struct pc_view *view);
-void pc_view_release(struct pc_view *view);
+ssize_t pc_read_cached(struct pc_mapping *mapping, struct pc_ra_state *ra,
+		       uint64_t offset, size_t length,
+		       struct pc_folio_vec *vec);
+void pc_folio_vec_release(struct pc_folio_vec *vec);
 
 /*
  * Copies one page, zero-filled past the end of the file, into a page-aligned
@@ -205,7 +207,7 @@ int pc_peek(struct pc_mapping *mapping, uint64_t index, void *page);
  * which fall short only if an error stopped it part way. It may itself call
  * storage's write(), and never returns another mapping's write-back error.
  */
-ssize_t pc_write(struct pc_mapping *mapping, struct pc_stream *stream,
+ssize_t pc_write(struct pc_mapping *mapping, struct pc_ra_state *ra,
 		 uint64_t offset, const void *data, size_t length);
 
 /*
@@ -215,11 +217,11 @@ ssize_t pc_write(struct pc_mapping *mapping, struct pc_stream *stream,
 int pc_sync(struct pc_mapping *mapping, uint64_t offset, uint64_t length);
 /*
  * An error from write-back or pc_mapping_set_error() that this stream has not
- * been told of, or 0. That includes one from before pc_stream_init() that no
+ * been told of, or 0. That includes one from before pc_ra_init() that no
  * stream had been told of, unless write-back raised it for data that had by
  * then been written or discarded. Never blocks.
  */
-int pc_stream_error(struct pc_stream *stream, struct pc_mapping *mapping);
+int pc_check_error(struct pc_ra_state *ra, struct pc_mapping *mapping);
 
 /* Invalidation */
 
@@ -321,7 +323,7 @@ struct pc_mapping_stats {
 	uint64_t hits, misses, written_pages;
 };
 
-/* The state counters lag behind invalidation until pc_settle(). */
+/* The state counters lag behind invalidation until pc_drain(). */
 void pc_stats(struct pc_cache *cache, struct pc_stats *stats);
 /* Exact: waits for the mapping's own deferred freeing. */
 void pc_mapping_stats(struct pc_mapping *mapping,

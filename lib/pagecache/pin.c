@@ -83,7 +83,7 @@ static bool folios_pin(struct pc_mapping *mapping, struct pc_folio **folios,
 		return true;
 	if (!pending)
 		return false;
-	pc_settle(mapping->cache);
+	pc_drain(mapping->cache);
 	return try_pin(mapping, folios, count);
 }
 
@@ -191,7 +191,7 @@ static int make_room(struct pc_mapping *mapping, unsigned long index,
 	unsigned long pages;
 	int err;
 
-	pc_settle(cache);
+	pc_drain(cache);
 	if (index >= end)
 		return 0;
 	pages = end - index - count_pinned(mapping, index, end);

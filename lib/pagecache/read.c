@@ -11,44 +11,45 @@ static size_t clip(struct pc_mapping *mapping, uint64_t offset, size_t length)
 		      excess_of(pc_size(mapping), offset));
 }
 
-static void view_init(struct pc_view *view, struct pc_cache *cache)
+static void vec_init(struct pc_folio_vec *vec, struct pc_cache *cache)
 {
-	view->cache = cache;
-	view->count = 0;
-	view->nr_folios = 0;
+	vec->cache = cache;
+	vec->count = 0;
+	vec->nr_folios = 0;
 }
 
-void pc_view_release(struct pc_view *view)
+void pc_folio_vec_release(struct pc_folio_vec *vec)
 {
-	folios_put(view->cache, view->folios, view->nr_folios);
-	view_init(view, view->cache);
+	folios_put(vec->cache, vec->folios, vec->nr_folios);
+	vec_init(vec, vec->cache);
 }
 
-static void view_map(struct pc_view *view, uint64_t offset, size_t length)
+static void vec_map(struct pc_folio_vec *vec, uint64_t offset, size_t length)
 {
 	for (int i = 0; length; i++) {
-		struct pc_folio *folio = view->folios[i];
+		struct pc_folio *folio = vec->folios[i];
 		size_t skip = offset - bytes_of(folio->index);
 		size_t part =
 			min_of(length, bytes_of(folio_pages(folio)) - skip);
 
-		iov_append(view->iov, &view->count,
-			   folio_data(&view->cache->pool, folio) + skip, part);
+		iov_append(vec->iov, &vec->count,
+			   folio_data(&vec->cache->pool, folio) + skip, part);
 		offset += part;
 		length -= part;
 	}
 }
 
-/* Counts the uses of the view's folios from the nth on, which were hits. */
-static void note_uses(struct pc_view *view, int n, struct pc_stream *stream,
+/* Counts the uses of the folio vector's folios from the nth on, which were
+ * hits. */
+static void note_uses(struct pc_folio_vec *vec, int n, struct pc_ra_state *ra,
 		      uint64_t offset, size_t length)
 {
-	uint64_t previous = load_relaxed(&stream->read_end);
+	uint64_t previous = load_relaxed(&ra->read_end);
 
-	if (load_relaxed(&stream->noreuse))
+	if (load_relaxed(&ra->noreuse))
 		return;
-	for (; n < view->nr_folios; n++)
-		folio_note_use(view->cache, view->folios[n], previous, offset,
+	for (; n < vec->nr_folios; n++)
+		folio_note_use(vec->cache, vec->folios[n], previous, offset,
 			       length);
 }
 
@@ -63,34 +64,35 @@ static void count_pages(struct pc_mapping *mapping, unsigned long hits,
 		add_relaxed(&mapping->misses, misses);
 }
 
-ssize_t pc_read_cached(struct pc_mapping *mapping, struct pc_stream *stream,
-		       uint64_t offset, size_t length, struct pc_view *view)
+ssize_t pc_read_cached(struct pc_mapping *mapping, struct pc_ra_state *ra,
+		       uint64_t offset, size_t length, struct pc_folio_vec *vec)
 {
 	size_t bytes = clip(mapping, offset, length);
 	unsigned long first = page_of(offset), end = pages_for(offset + bytes);
 
-	view_init(view, mapping->cache);
+	vec_init(vec, mapping->cache);
 	if (!bytes)
 		return 0;
 	/* The size again: a truncate may have zeroed what we have found. */
-	if (lookup_run(mapping, first, end, view->folios, &view->nr_folios) <
+	if (lookup_run(mapping, first, end, vec->folios, &vec->nr_folios) <
 		    end ||
 	    clip(mapping, offset, length) < bytes) {
-		pc_view_release(view);
+		pc_folio_vec_release(vec);
 		return -EAGAIN;
 	}
-	view_map(view, offset, bytes);
-	note_uses(view, 0, stream, offset, length);
+	vec_map(vec, offset, bytes);
+	note_uses(vec, 0, ra, offset, length);
 	count_pages(mapping, end - first, 0);
-	readahead_note(mapping, stream, offset, bytes);
-	store_relaxed(&stream->read_end, offset + bytes);
+	readahead_note(mapping, ra, offset, bytes);
+	store_relaxed(&ra->read_end, offset + bytes);
 	return (ssize_t)bytes;
 }
 
-/* Gathers the folios of a range into a view, reading those that are missing. */
-static int gather(struct pc_mapping *mapping, struct pc_stream *stream,
+/* Gathers the folios of a range into a folio vector, reading those that are
+ * missing. */
+static int gather(struct pc_mapping *mapping, struct pc_ra_state *ra,
 		  unsigned long *reserved, uint64_t offset, size_t bytes,
-		  struct pc_view *view)
+		  struct pc_folio_vec *vec)
 {
 	unsigned long index = page_of(offset), end = pages_for(offset + bytes);
 	unsigned long misses = 0;
@@ -98,21 +100,21 @@ static int gather(struct pc_mapping *mapping, struct pc_stream *stream,
 
 	while (index < end) {
 		struct pc_folio *folio = lookup_filled(mapping, index);
-		int n = view->nr_folios, err;
+		int n = vec->nr_folios, err;
 
 		if (folio) {
-			view->folios[view->nr_folios++] = folio;
+			vec->folios[vec->nr_folios++] = folio;
 			index = lookup_run(mapping, folio_end(folio), end,
-					   view->folios, &view->nr_folios);
-			note_uses(view, n, stream, offset, bytes);
+					   vec->folios, &vec->nr_folios);
+			note_uses(vec, n, ra, offset, bytes);
 			continue;
 		}
 		err = fill_read(mapping, &fill, reserved, index, end, 0);
 		if (err)
 			return err;
-		memcpy(view->folios + n, fill.batch.folios,
-		       fill.batch.count * sizeof(*view->folios));
-		view->nr_folios += (int)fill.batch.count;
+		memcpy(vec->folios + n, fill.batch.folios,
+		       fill.batch.count * sizeof(*vec->folios));
+		vec->nr_folios += (int)fill.batch.count;
 		misses += fill.end - index;
 		index = fill.end;
 	}
@@ -120,9 +122,9 @@ static int gather(struct pc_mapping *mapping, struct pc_stream *stream,
 	return 0;
 }
 
-static ssize_t read_missing(struct pc_mapping *mapping,
-			    struct pc_stream *stream, uint64_t offset,
-			    size_t bytes, struct pc_view *view)
+static ssize_t read_missing(struct pc_mapping *mapping, struct pc_ra_state *ra,
+			    uint64_t offset, size_t bytes,
+			    struct pc_folio_vec *vec)
 {
 	unsigned long reserved = pages_for(offset + bytes) - page_of(offset);
 	int err = 0;
@@ -133,31 +135,31 @@ static ssize_t read_missing(struct pc_mapping *mapping,
 	 */
 	while (budget_reserve(mapping->cache, reserved))
 		;
-	readahead_note(mapping, stream, offset, bytes);
+	readahead_note(mapping, ra, offset, bytes);
 
 	io_lock_shared(mapping);
 	bytes = clip(mapping, offset, bytes);
 	if (bytes)
-		err = gather(mapping, stream, &reserved, offset, bytes, view);
+		err = gather(mapping, ra, &reserved, offset, bytes, vec);
 	io_unlock(mapping);
 	budget_unreserve(mapping->cache, reserved);
 
 	if (err) {
-		pc_view_release(view);
+		pc_folio_vec_release(vec);
 		return err;
 	}
-	view_map(view, offset, bytes);
-	store_relaxed(&stream->read_end, offset + bytes);
+	vec_map(vec, offset, bytes);
+	store_relaxed(&ra->read_end, offset + bytes);
 	return (ssize_t)bytes;
 }
 
-ssize_t pc_read(struct pc_mapping *mapping, struct pc_stream *stream,
-		uint64_t offset, size_t length, struct pc_view *view)
+ssize_t pc_read(struct pc_mapping *mapping, struct pc_ra_state *ra,
+		uint64_t offset, size_t length, struct pc_folio_vec *vec)
 {
-	ssize_t bytes = pc_read_cached(mapping, stream, offset, length, view);
+	ssize_t bytes = pc_read_cached(mapping, ra, offset, length, vec);
 
 	if (bytes != -EAGAIN)
 		return bytes;
-	return read_missing(mapping, stream, offset,
-			    clip(mapping, offset, length), view);
+	return read_missing(mapping, ra, offset, clip(mapping, offset, length),
+			    vec);
 }

@@ -13,19 +13,19 @@
 /* A run this long is no accident, and its window opens faster. */
 #define PROVEN_PAGES 32
 
-void pc_stream_init(struct pc_stream *stream, struct pc_mapping *mapping)
+void pc_ra_init(struct pc_ra_state *ra, struct pc_mapping *mapping)
 {
-	*stream = (struct pc_stream){
+	*ra = (struct pc_ra_state){
 		.errors_seen = errseq_sample(mapping),
 	};
 }
 
-void pc_stream_advise(struct pc_stream *stream, enum pc_advice advice)
+void pc_ra_advise(struct pc_ra_state *ra, enum pc_advice advice)
 {
 	if (advice != PC_ADVICE_NOREUSE)
-		store_relaxed(&stream->pattern, advice);
+		store_relaxed(&ra->pattern, advice);
 	if (advice == PC_ADVICE_NOREUSE || advice == PC_ADVICE_NORMAL)
-		store_relaxed(&stream->noreuse, advice == PC_ADVICE_NOREUSE);
+		store_relaxed(&ra->noreuse, advice == PC_ADVICE_NOREUSE);
 }
 
 /*
@@ -132,21 +132,21 @@ static unsigned long window_pages(struct pc_cache *cache, uint64_t run,
 	return min_of(window, cache_pages(cache) / 16);
 }
 
-void readahead_note(struct pc_mapping *mapping, struct pc_stream *stream,
+void readahead_note(struct pc_mapping *mapping, struct pc_ra_state *ra,
 		    uint64_t offset, size_t length)
 {
-	enum pc_advice pattern = load_relaxed(&stream->pattern);
+	enum pc_advice pattern = load_relaxed(&ra->pattern);
 	unsigned long next = pages_for(offset + length);
 	unsigned long eof = pages_for(pc_size(mapping));
 	unsigned long window, chunk, index, end;
-	uint64_t run = load_relaxed(&stream->read_run) + length;
+	uint64_t run = load_relaxed(&ra->read_run) + length;
 
-	if (offset != load_relaxed(&stream->read_end)) {
-		store_relaxed(&stream->read_run, length);
-		store_relaxed(&stream->ahead_end, 0);
+	if (offset != load_relaxed(&ra->read_end)) {
+		store_relaxed(&ra->read_run, length);
+		store_relaxed(&ra->ahead_end, 0);
 		return;
 	}
-	store_relaxed(&stream->read_run, run);
+	store_relaxed(&ra->read_run, run);
 	window = window_pages(mapping->cache, run, pattern);
 	if (!window || pattern == PC_ADVICE_RANDOM ||
 	    read_state(mapping->state, NR_RESIDENT) >= eof)
@@ -155,10 +155,10 @@ void readahead_note(struct pc_mapping *mapping, struct pc_stream *stream,
 	/* Chunks end on multiples of their size, to make for large folios. */
 	chunk = min_of(1UL << log2_floor(window / 2), CHUNK_PAGES);
 	end = min_of(align_down(next + window, chunk), eof);
-	index = max_of(load_relaxed(&stream->ahead_end), next);
+	index = max_of(load_relaxed(&ra->ahead_end), next);
 	if (index >= end)
 		return;
-	store_relaxed(&stream->ahead_end, end);
+	store_relaxed(&ra->ahead_end, end);
 	for (; index < end; index = next) {
 		next = min_of(align_up(index + 1, CHUNK_PAGES), end);
 		if (!range_resident(mapping, index, next))

@@ -3,7 +3,7 @@
  * The reaper frees what invalidation has unhooked.
  *
  * It is a job more than a thread. Whoever needs the result does the work, a
- * step at a time: a request that is short of memory, and pc_settle(). The
+ * step at a time: a request that is short of memory, and pc_drain(). The
  * thread is there for when nobody does, and keeps out of the way.
  */
 #include <sched.h>
@@ -99,7 +99,7 @@ void reaper_queue(struct reap_batch *batch)
 }
 
 /* Batches are reaped in the order of their queueing, so a count will do. */
-void pc_settle(struct pc_cache *cache)
+void pc_drain(struct pc_cache *cache)
 {
 	struct reaper *reaper = &cache->reaper;
 	unsigned long goal = load_relaxed(&reaper->nr_queued);

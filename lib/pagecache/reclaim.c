@@ -195,7 +195,7 @@ uint64_t pc_reclaim(struct pc_cache *cache, uint64_t pages)
 	unsigned long evicted = 0;
 	bool synced = false;
 
-	pc_settle(cache);
+	pc_drain(cache);
 	/* Or readers could keep us here for ever. */
 	pages = min_of(pages, read_state(cache->state, NR_RESIDENT));
 	while (evicted < pages) {

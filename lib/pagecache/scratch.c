@@ -121,7 +121,7 @@ unsigned long scratch_claim(struct pc_mapping *mapping, unsigned long first,
 	if (claimed < holes) {
 		/* A file that was just removed may still be holding its space.
 		 */
-		pc_settle(cache);
+		pc_drain(cache);
 		claimed += claim(cache, holes - claimed);
 		count_holes(mapping, first, end, claimed);
 	}
@@ -220,7 +220,7 @@ void pc_scratch_space(struct pc_cache *cache, struct pc_space *space)
 	struct swap *swap = &cache->swap;
 	unsigned long room, used;
 
-	pc_settle(cache);
+	pc_drain(cache);
 	pthread_mutex_lock(&swap->resize_lock);
 	used = read_state(cache->state, NR_DATA);
 	room = min_of(ram_pages(cache) + swap_capacity(swap) +

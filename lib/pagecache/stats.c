@@ -65,7 +65,7 @@ void pc_mapping_stats(struct pc_mapping *mapping,
 {
 	/* Acquire: pairs with retire_batch(). */
 	if (atomic_load_explicit(&mapping->unreaped, memory_order_acquire))
-		pc_settle(mapping->cache);
+		pc_drain(mapping->cache);
 	/* Counters move under the tree's lock, so these are of one moment. */
 	xa_lock(&mapping->tree);
 	stats->state = export_state(mapping->state);

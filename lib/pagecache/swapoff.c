@@ -121,7 +121,7 @@ static int drain(struct pc_cache *cache, int id)
 	if (mapping)
 		mapping_put(mapping);
 	/* What was unhooked before the walk came by still has its slots. */
-	pc_settle(cache);
+	pc_drain(cache);
 	return err;
 }
 
@@ -132,7 +132,7 @@ int pc_swapoff(struct pc_cache *cache, int id)
 	if (!cache->scratch || id < 1 || id >= SWAP_FILES)
 		return -EINVAL;
 	pthread_mutex_lock(&cache->tune_lock);
-	pc_settle(cache);
+	pc_drain(cache);
 	err = scratch_retire_file(cache, id);
 	/* One pass does it, unless an invalidation is just then under way. */
 	while (!err && swap_close_file(&cache->swap, id))

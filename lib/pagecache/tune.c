@@ -117,7 +117,7 @@ int pc_set_tunables(struct pc_cache *cache, const struct pc_tunables *tunables)
 		return -ERANGE;
 
 	pthread_mutex_lock(&cache->tune_lock);
-	pc_settle(cache);
+	pc_drain(cache);
 	err = apply(cache, tunables);
 	if (err) {
 		/* Growing back cannot fail. */

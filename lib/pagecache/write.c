@@ -184,7 +184,7 @@ static int throttle_and_write(struct write *write)
 }
 
 /* Close waits for write-back, so a long stream's should overlap the writer. */
-static void write_behind(struct write *write, struct pc_stream *stream)
+static void write_behind(struct write *write, struct pc_ra_state *ra)
 {
 	unsigned long end =
 		align_down(page_of(write->position), WRITE_BEHIND_PAGES);
@@ -192,19 +192,19 @@ static void write_behind(struct write *write, struct pc_stream *stream)
 	unsigned long index;
 
 	if (write->start == write->previous)
-		run += load_relaxed(&stream->write_run);
+		run += load_relaxed(&ra->write_run);
 	else
-		store_relaxed(&stream->behind_end, page_of(write->start));
-	store_relaxed(&stream->write_run, run);
+		store_relaxed(&ra->behind_end, page_of(write->start));
+	store_relaxed(&ra->write_run, run);
 
-	index = load_relaxed(&stream->behind_end);
+	index = load_relaxed(&ra->behind_end);
 	if (run < WRITE_BEHIND_AFTER || index >= end)
 		return;
-	store_relaxed(&stream->behind_end, end);
+	store_relaxed(&ra->behind_end, end);
 	writeback_start(write->mapping, index, end);
 }
 
-ssize_t pc_write(struct pc_mapping *mapping, struct pc_stream *stream,
+ssize_t pc_write(struct pc_mapping *mapping, struct pc_ra_state *ra,
 		 uint64_t offset, const void *data, size_t length)
 {
 	struct write write = {
@@ -213,7 +213,7 @@ ssize_t pc_write(struct pc_mapping *mapping, struct pc_stream *stream,
 		.start = offset,
 		.end = range_end(offset, min_of(length, PC_MAX_IO), INT64_MAX),
 		.position = offset,
-		.previous = load_relaxed(&stream->write_end),
+		.previous = load_relaxed(&ra->write_end),
 	};
 	bool scratch = mapping->cache->scratch;
 	int err;
@@ -229,8 +229,8 @@ ssize_t pc_write(struct pc_mapping *mapping, struct pc_stream *stream,
 
 	add_relaxed(&mapping->written,
 		    pages_for(write.position) - page_of(offset));
-	store_relaxed(&stream->write_end, write.position);
+	store_relaxed(&ra->write_end, write.position);
 	if (!scratch)
-		write_behind(&write, stream);
+		write_behind(&write, ra);
 	return (ssize_t)(write.position - offset);
 }

@@ -219,7 +219,7 @@ static uint64_t misses_of_a_pass(enum pc_advice advice, uint64_t stride)
 	struct file *file = hole_new(48 * MIB);
 	uint64_t before = stats().misses;
 
-	pc_stream_advise(&file->stream, advice);
+	pc_ra_advise(&file->ra, advice);
 	for (uint64_t at = 0; at < 48 * MIB; at += stride) {
 		read_range(file, at, 128 * KIB);
 		wait_until(work_queue_idle(&cache->readers));

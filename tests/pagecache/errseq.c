@@ -12,10 +12,10 @@ static struct file *start(void)
 
 static int new_stream_error(struct file *file)
 {
-	struct pc_stream stream;
+	struct pc_ra_state ra;
 
-	pc_stream_init(&stream, file->mapping);
-	return pc_stream_error(&stream, file->mapping);
+	pc_ra_init(&ra, file->mapping);
+	return pc_check_error(&ra, file->mapping);
 }
 
 static void fail_write_back(struct file *file)
@@ -33,20 +33,19 @@ static void retry_write_back(struct file *file)
 START_TEST(each_open_stream_hears_of_an_error_once)
 {
 	struct file *file = start();
-	struct pc_stream other;
+	struct pc_ra_state other;
 
-	pc_stream_init(&other, file->mapping);
+	pc_ra_init(&other, file->mapping);
 	pc_mapping_set_error(file->mapping, 0);
-	ck_assert_int_eq(pc_stream_error(&other, file->mapping), 0);
+	ck_assert_int_eq(pc_check_error(&other, file->mapping), 0);
 	for (int i = 0; i < 2; i++) {
 		pc_mapping_set_error(file->mapping, -EIO);
-		ck_assert_int_eq(pc_stream_error(&other, file->mapping), -EIO);
-		ck_assert_int_eq(pc_stream_error(&other, file->mapping), 0);
+		ck_assert_int_eq(pc_check_error(&other, file->mapping), -EIO);
+		ck_assert_int_eq(pc_check_error(&other, file->mapping), 0);
 		ck_assert_int_eq(new_stream_error(file), 0);
-		ck_assert_int_eq(pc_stream_error(&file->stream, file->mapping),
+		ck_assert_int_eq(pc_check_error(&file->ra, file->mapping),
 				 -EIO);
-		ck_assert_int_eq(pc_stream_error(&file->stream, file->mapping),
-				 0);
+		ck_assert_int_eq(pc_check_error(&file->ra, file->mapping), 0);
 	}
 	file_close(file);
 	stop_cache();
@@ -86,8 +85,7 @@ START_TEST(a_new_stream_does_not_hear_of_a_mended_error)
 		ck_assert_int_eq(file_punch(file, 0, 10), 0);
 	fill_range(file, 2 * PAGE, 1, 'b');
 	ck_assert_int_eq(new_stream_error(file), 0);
-	ck_assert_int_eq(pc_stream_error(&file->stream, file->mapping),
-			 -ENOSPC);
+	ck_assert_int_eq(pc_check_error(&file->ra, file->mapping), -ENOSPC);
 	file_close(file);
 	stop_cache();
 }

@@ -131,7 +131,7 @@ static int write_stored(void *owner, const struct iovec *iov, int count,
 	return err;
 }
 
-static const struct pc_storage storage = { read_stored, write_stored };
+static const struct pc_backing_ops storage = { read_stored, write_stored };
 
 char pattern(uint64_t offset)
 {
@@ -147,7 +147,7 @@ struct file *hole_new(uint64_t size)
 	file->stored_size = size;
 	file->mapping = pc_mapping_new(cache, cache->scratch ? NULL : &storage,
 				       file, size);
-	pc_stream_init(&file->stream, file->mapping);
+	pc_ra_init(&file->ra, file->mapping);
 	return file;
 }
 
@@ -179,22 +179,21 @@ struct pc_state file_state(struct file *file)
 
 ssize_t file_read(struct file *file, uint64_t offset, void *data, size_t length)
 {
-	struct pc_view view;
-	ssize_t got =
-		pc_read(file->mapping, &file->stream, offset, length, &view);
+	struct pc_folio_vec vec;
+	ssize_t got = pc_read(file->mapping, &file->ra, offset, length, &vec);
 
 	if (got < 0)
 		return got;
-	for (int i = 0; data && i < view.count; i++)
-		data = mempcpy(data, view.iov[i].iov_base, view.iov[i].iov_len);
-	pc_view_release(&view);
+	for (int i = 0; data && i < vec.count; i++)
+		data = mempcpy(data, vec.iov[i].iov_base, vec.iov[i].iov_len);
+	pc_folio_vec_release(&vec);
 	return got;
 }
 
 ssize_t file_write(struct file *file, uint64_t offset, const void *data,
 		   size_t length)
 {
-	return pc_write(file->mapping, &file->stream, offset, data, length);
+	return pc_write(file->mapping, &file->ra, offset, data, length);
 }
 
 struct change {

@@ -24,7 +24,7 @@ struct gate {
 
 struct file {
 	struct pc_mapping *mapping;
-	struct pc_stream stream;
+	struct pc_ra_state ra;
 
 	pthread_mutex_t lock;
 	char *stored; /* NULL in a file that is all hole */

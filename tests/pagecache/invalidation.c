@@ -34,7 +34,7 @@ START_TEST(truncate_leaves_no_pages_shadows_or_nodes)
 	ck_assert_uint_eq(file_state(file).resident_pages, 16 * MIB / PAGE);
 	ck_assert_uint_eq(file_state(file).shadow_pages, 48 * MIB / PAGE);
 	ck_assert_int_eq(file_truncate(file, 0), 0);
-	pc_settle(cache);
+	pc_drain(cache);
 	ck_assert_uint_eq(stats().state.resident_pages, 0);
 	ck_assert_uint_eq(stats().state.shadow_pages, 0);
 	ck_assert_uint_eq(stats().tree_nodes, 0);
@@ -145,18 +145,18 @@ static long truncate_to_100(struct file *file)
 START_TEST(a_reader_of_the_edge_page_is_not_sent_its_zeros)
 {
 	struct task truncating;
-	struct pc_view view;
+	struct pc_folio_vec vec;
 	struct file *file;
 
 	start(_i);
 	file = file_new(MIB, 0);
 	read_range(file, 0, MIB);
-	ck_assert_int_eq(pc_read(file->mapping, &file->stream, 0, PAGE, &view),
+	ck_assert_int_eq(pc_read(file->mapping, &file->ra, 0, PAGE, &vec),
 			 PAGE);
 	task_start(&truncating, truncate_to_100, file);
 	assert_blocked(&truncating);
-	ck_assert_int_eq(((char *)view.iov[0].iov_base)[200], pattern(200));
-	pc_view_release(&view);
+	ck_assert_int_eq(((char *)vec.iov[0].iov_base)[200], pattern(200));
+	pc_folio_vec_release(&vec);
 	ck_assert_int_eq(task_join(&truncating), 0);
 	file_close(file);
 	stop_cache();

@@ -47,7 +47,7 @@ static int write_end(void *owner, const struct iovec *iov, int count,
 /* With storage, and in a scratch cache. */
 START_TEST(the_last_byte_survives_eviction)
 {
-	static const struct pc_storage storage = { read_end, write_end };
+	static const struct pc_backing_ops storage = { read_end, write_end };
 	static _Alignas(PAGE) char page[PAGE];
 	struct pc_config config = quiet_config(16 * MIB);
 	struct file file = { 0 };
@@ -58,7 +58,7 @@ START_TEST(the_last_byte_survives_eviction)
 	if (config.scratch)
 		add_swap(NULL);
 	file.mapping = pc_mapping_new(cache, _i ? NULL : &storage, NULL, 0);
-	pc_stream_init(&file.stream, file.mapping);
+	pc_ra_init(&file.ra, file.mapping);
 
 	ck_assert_int_eq(file_write(&file, LAST_BYTE, "ab", 2), 1);
 	ck_assert_int_eq(file_write(&file, LAST_BYTE + 1, "b", 1), -EFBIG);

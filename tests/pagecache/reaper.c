@@ -57,7 +57,7 @@ static void assert_pool_whole(void)
 static void truncate_and_settle(struct file *file, uint64_t pages)
 {
 	ck_assert_int_eq(file_truncate(file, pages * PAGE), 0);
-	pc_settle(cache);
+	pc_drain(cache);
 }
 
 START_TEST(a_truncate_frees_its_own_pages_and_no_others)
@@ -91,21 +91,21 @@ END_TEST
 START_TEST(a_page_in_use_outlives_the_run_around_it)
 {
 	struct file *file, *next;
-	struct pc_view view;
+	struct pc_folio_vec vec;
 
 	start(PAGE);
 	file = file_new(FILE_PAGES * PAGE, 0);
 	read_pages(file, 0, FILE_PAGES);
 	ck_assert_int_eq(
-		pc_read(file->mapping, &file->stream, 301 * PAGE, PAGE, &view),
+		pc_read(file->mapping, &file->ra, 301 * PAGE, PAGE, &vec),
 		PAGE);
 	truncate_and_settle(file, 0);
 	ck_assert_uint_eq(cache->pool.free, cache->pool.present - 1);
 
 	next = hole_new(2 * CACHE_SIZE);
 	read_range(next, 0, 2 * CACHE_SIZE);
-	ck_assert_int_eq(*(char *)view.iov[0].iov_base, pattern(301 * PAGE));
-	pc_view_release(&view);
+	ck_assert_int_eq(*(char *)vec.iov[0].iov_base, pattern(301 * PAGE));
+	pc_folio_vec_release(&vec);
 	file_close(next);
 	file_close(file);
 	assert_sound();

@@ -63,7 +63,7 @@ static long reclaim_a_page(struct file *file)
 
 static long settle(struct file *file)
 {
-	pc_settle(file->mapping->cache);
+	pc_drain(file->mapping->cache);
 	return 0;
 }
 
@@ -133,17 +133,17 @@ END_TEST
 START_TEST(rule_1_a_view_outlives_the_truncate_of_its_pages)
 {
 	struct file *file, *other;
-	struct pc_view view;
+	struct pc_folio_vec vec;
 
 	start(PAGE);
 	file = file_new(MIB, 0);
 	other = hole_new(16 * MIB);
-	ck_assert_int_eq(pc_read(file->mapping, &file->stream, 0, PAGE, &view),
+	ck_assert_int_eq(pc_read(file->mapping, &file->ra, 0, PAGE, &vec),
 			 PAGE);
 	ck_assert_int_eq(file_truncate(file, 0), 0);
 	read_range(other, 0, 16 * MIB);
-	ck_assert_int_eq(*(char *)view.iov[0].iov_base, pattern(0));
-	pc_view_release(&view);
+	ck_assert_int_eq(*(char *)vec.iov[0].iov_base, pattern(0));
+	pc_folio_vec_release(&vec);
 	file_close(file);
 	file_close(other);
 	stop_cache();
@@ -190,7 +190,7 @@ END_TEST
 
 START_TEST(rule_3_a_request_waits_for_memory_outside_the_io_lock)
 {
-	struct pc_view *views = calloc(8, sizeof(*views));
+	struct pc_folio_vec *views = calloc(8, sizeof(*views));
 	struct file *hog, *file;
 	struct task reading;
 
@@ -198,8 +198,8 @@ START_TEST(rule_3_a_request_waits_for_memory_outside_the_io_lock)
 	hog = hole_new(8 * MIB);
 	file = file_new(4 * MIB, 0);
 	for (int i = 0; i < 8; i++)
-		ck_assert_int_eq(pc_read(hog->mapping, &hog->stream, i * MIB,
-					 MIB, &views[i]),
+		ck_assert_int_eq(pc_read(hog->mapping, &hog->ra, i * MIB, MIB,
+					 &views[i]),
 				 MIB);
 	task_start(&reading, read_second_mib, file);
 	wait_until(stats().memory_stalls);
@@ -209,7 +209,7 @@ START_TEST(rule_3_a_request_waits_for_memory_outside_the_io_lock)
 	assert_blocked(&reading);
 
 	for (int i = 0; i < 8; i++)
-		pc_view_release(&views[i]);
+		pc_folio_vec_release(&views[i]);
 	ck_assert_int_eq(task_join(&reading), 5);
 	free(views);
 	file_close(hog);
@@ -294,7 +294,7 @@ START_TEST(rule_5_reclaim_spares_a_folio_found_after_it_was_chosen)
 {
 	struct pc_folio *folio;
 	struct task reclaiming;
-	struct pc_view view;
+	struct pc_folio_vec vec;
 	struct file *file;
 
 	start(PAGE);
@@ -306,11 +306,11 @@ START_TEST(rule_5_reclaim_spares_a_folio_found_after_it_was_chosen)
 	task_start(&reclaiming, reclaim_a_page, file);
 	wait_until(folio_place(folio) == PLACE_NONE);
 	/* This also shows that a hit takes no lock. */
-	ck_assert_int_eq(pc_read(file->mapping, &file->stream, 0, PAGE, &view),
+	ck_assert_int_eq(pc_read(file->mapping, &file->ra, 0, PAGE, &vec),
 			 PAGE);
 	xa_unlock(&file->mapping->tree);
 	ck_assert_int_eq(task_join(&reclaiming), 0);
-	pc_view_release(&view);
+	pc_folio_vec_release(&vec);
 	file_close(file);
 	stop_cache();
 }
@@ -390,12 +390,12 @@ END_TEST
 
 START_TEST(rule_6_a_failed_write_back_keeps_the_data_and_tells_everyone)
 {
-	struct pc_stream other, later;
+	struct pc_ra_state other, later;
 	struct file *file;
 
 	start(PAGE);
 	file = file_new(0, MIB);
-	pc_stream_init(&other, file->mapping);
+	pc_ra_init(&other, file->mapping);
 	fill_range(file, 0, 10000, 'a');
 	file->write_error = -EDQUOT;
 	ck_assert_int_eq(sync_file(file), -EDQUOT);
@@ -407,12 +407,11 @@ START_TEST(rule_6_a_failed_write_back_keeps_the_data_and_tells_everyone)
 	file->write_error = 0;
 	ck_assert_int_eq(sync_file(file), 0);
 	ck_assert_uint_eq(file->stored_size, 10000);
-	ck_assert_int_eq(pc_stream_error(&other, file->mapping), -EDQUOT);
-	ck_assert_int_eq(pc_stream_error(&other, file->mapping), 0);
-	ck_assert_int_eq(pc_stream_error(&file->stream, file->mapping),
-			 -EDQUOT);
-	pc_stream_init(&later, file->mapping);
-	ck_assert_int_eq(pc_stream_error(&later, file->mapping), 0);
+	ck_assert_int_eq(pc_check_error(&other, file->mapping), -EDQUOT);
+	ck_assert_int_eq(pc_check_error(&other, file->mapping), 0);
+	ck_assert_int_eq(pc_check_error(&file->ra, file->mapping), -EDQUOT);
+	pc_ra_init(&later, file->mapping);
+	ck_assert_int_eq(pc_check_error(&later, file->mapping), 0);
 	file_close(file);
 	stop_cache();
 }

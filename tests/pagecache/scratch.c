@@ -69,7 +69,7 @@ START_TEST(nothing_but_a_truncate_drops_data)
 	ck_assert_uint_eq(file_state(file).swapped_pages, 32 * MIB / PAGE);
 
 	ck_assert_int_eq(file_truncate(file, 100), 0);
-	pc_settle(cache);
+	pc_drain(cache);
 	ck_assert_uint_eq(disk_bytes(fd), 0);
 	ck_assert_int_eq(file_truncate(file, MIB), 0);
 	assert_bytes(file, 0, 100, 'a');

@@ -101,15 +101,15 @@ static void read_at_random(struct file *file)
 static void assert_intact(struct file *file)
 {
 	for (uint64_t at = 0; at < BIG_CACHE; at += PAGE) {
-		struct pc_view view;
+		struct pc_folio_vec vec;
 
-		if (pc_read_cached(file->mapping, &file->stream, at, PAGE,
-				   &view) != PAGE)
+		if (pc_read_cached(file->mapping, &file->ra, at, PAGE, &vec) !=
+		    PAGE)
 			continue;
 		for (size_t i = 0; i < PAGE; i += PAGE - 1)
-			ck_assert_int_eq(((char *)view.iov[0].iov_base)[i],
+			ck_assert_int_eq(((char *)vec.iov[0].iov_base)[i],
 					 pattern(at + i));
-		pc_view_release(&view);
+		pc_folio_vec_release(&vec);
 	}
 	assert_sound();
 }

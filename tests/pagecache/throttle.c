@@ -53,7 +53,7 @@ static void assert_healthy(uint64_t domain)
 	assert_bytes(file, 100, 2 * LIMIT - 100, 'b');
 	ck_assert_int_eq(pc_evict(file->mapping), 0);
 	assert_bytes(file, 100, 2 * LIMIT - 100, 'b');
-	ck_assert_int_eq(pc_stream_error(&file->stream, file->mapping), 0);
+	ck_assert_int_eq(pc_check_error(&file->ra, file->mapping), 0);
 	file_close(file);
 }
 

@@ -49,7 +49,7 @@ int control_mount_stats(struct control *control)
 	/* Whoever gave plain advice may look at once, and expects to see it. */
 	if (atomic_exchange_explicit(&markers->undrained, false,
 				     memory_order_acquire))
-		pc_settle(control->fs->cache);
+		pc_drain(control->fs->cache);
 	pc_stats(control->fs->cache, &stats);
 	*out = (struct pagefs_mount_stats){
 		.state = export_state(&stats.state),

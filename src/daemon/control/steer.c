@@ -36,8 +36,8 @@ int control_advise(struct control *control)
 		pc_willneed(handle->mapping, range->offset, length_of(range));
 		return 0;
 	default:
-		pc_stream_advise(&handle->stream,
-				 patterns[control->request.advice.advice]);
+		pc_ra_advise(&handle->ra,
+			     patterns[control->request.advice.advice]);
 		return 0;
 	}
 }
@@ -143,7 +143,7 @@ int control_evict(struct control *control)
 
 	/* So that the mount's counters are right when the caller looks. */
 	if (!control->handle)
-		pc_settle(control->fs->cache);
+		pc_drain(control->fs->cache);
 	return err;
 }
 
@@ -168,6 +168,6 @@ int control_settle(struct control *control)
 {
 	/* close and rm return before we have heard the last of a file. */
 	loop_await_releases();
-	pc_settle(control->fs->cache);
+	pc_drain(control->fs->cache);
 	return 0;
 }

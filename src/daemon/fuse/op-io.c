@@ -16,9 +16,9 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 	     struct fuse_file_info *fi)
 {
 	struct handle *handle = handle_of(fi);
-	struct pc_view view;
-	ssize_t length = pc_read_cached(handle->mapping, &handle->stream,
-					offset, size, &view);
+	struct pc_folio_vec vec;
+	ssize_t length = pc_read_cached(handle->mapping, &handle->ra, offset,
+					size, &vec);
 
 	(void)id;
 	markers_cancel(handle);
@@ -26,8 +26,8 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 		if (!loop_may_wait(req))
 			return;
 		loop_hand_over();
-		length = inode_read(handle->inode, &handle->stream, offset,
-				    size, &view);
+		length = inode_read(handle->inode, &handle->ra, offset, size,
+				    &vec);
 	}
 	if (length < 0) {
 		reply_status(req, length);
@@ -35,13 +35,14 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 	}
 	/*
 	 * The reply lets the caller close the file, so the handle may be gone
-	 * after it. The view stays good, as the mapping's end waits for it.
+	 * after it. The folio vector stays good, as the mapping's end waits for
+	 * it.
 	 */
-	if (view.count == 1)
-		fuse_reply_buf(req, view.iov[0].iov_base, view.iov[0].iov_len);
+	if (vec.count == 1)
+		fuse_reply_buf(req, vec.iov[0].iov_base, vec.iov[0].iov_len);
 	else
-		fuse_reply_iov(req, view.iov, view.count);
-	pc_view_release(&view);
+		fuse_reply_iov(req, vec.iov, vec.count);
+	pc_folio_vec_release(&vec);
 }
 
 int handle_begin_write(struct handle *handle, enum keep_privs keep)
@@ -71,7 +72,7 @@ static int sync_if_asked(struct handle *handle, int flags)
 	loop_hand_over();
 	err = inode_sync(handle->inode,
 			 (flags & O_SYNC) == O_SYNC ? SYNC_DURABLE : SYNC_DATA);
-	earlier = pc_stream_error(&handle->stream, handle->mapping);
+	earlier = pc_check_error(&handle->ra, handle->mapping);
 	return err ? err : earlier;
 }
 
@@ -96,8 +97,7 @@ static ssize_t write_data(struct handle *handle, enum keep_privs keep,
 		return result;
 	if (flags & O_APPEND)
 		offset = inode_append_offset(handle->inode, offset);
-	result =
-		inode_write(handle->inode, &handle->stream, offset, data, size);
+	result = inode_write(handle->inode, &handle->ra, offset, data, size);
 	inode_put_fd(handle->inode);
 	return result;
 }
@@ -144,20 +144,20 @@ void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size,
 					 size));
 }
 
-/* A view may not be held across a write, hence the copy. */
+/* A folio vector may not be held across a write, hence the copy. */
 static ssize_t read_into(struct handle *handle, uint64_t offset, char *buffer,
 			 size_t size)
 {
-	struct pc_view view;
+	struct pc_folio_vec vec;
 	ssize_t length =
-		inode_read(handle->inode, &handle->stream, offset, size, &view);
+		inode_read(handle->inode, &handle->ra, offset, size, &vec);
 
 	if (length < 0)
 		return length;
-	for (int i = 0; i < view.count; i++)
-		buffer = mempcpy(buffer, view.iov[i].iov_base,
-				 view.iov[i].iov_len);
-	pc_view_release(&view);
+	for (int i = 0; i < vec.count; i++)
+		buffer = mempcpy(buffer, vec.iov[i].iov_base,
+				 vec.iov[i].iov_len);
+	pc_folio_vec_release(&vec);
 	return length;
 }
 
@@ -175,8 +175,8 @@ static ssize_t copy_range(struct handle *from, uint64_t from_offset,
 		step = read_into(from, from_offset + done, buffer,
 				 MIN(length - done, COPY_CHUNK));
 		if (step > 0)
-			step = inode_write(to->inode, &to->stream,
-					   to_offset + done, buffer, step);
+			step = inode_write(to->inode, &to->ra, to_offset + done,
+					   buffer, step);
 		if (step <= 0)
 			break;
 	}

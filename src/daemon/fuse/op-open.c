@@ -22,7 +22,7 @@ static int handle_open(fuse_req_t req, struct inode *inode,
 		.gid = fuse_req_ctx(req)->gid,
 		.writable = (fi->flags & O_ACCMODE) != O_RDONLY,
 	};
-	pc_stream_init(&handle->stream, handle->mapping);
+	pc_ra_init(&handle->ra, handle->mapping);
 	inode_get(inode);
 	inode_fds_opened(inode, handle->uid);
 	if (!inode_may_keep_fds(inode, FD_USEFUL))
@@ -230,7 +230,7 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 /* Adds any error in the file's sequence, which each handle hears of once. */
 static int with_earlier_error(struct handle *handle, int err)
 {
-	int earlier = pc_stream_error(&handle->stream, handle->mapping);
+	int earlier = pc_check_error(&handle->ra, handle->mapping);
 
 	return err ? err : earlier;
 }

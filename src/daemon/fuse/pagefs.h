@@ -74,7 +74,7 @@ struct handle {
 	struct pagefs *fs;
 	struct inode *inode;
 	struct pc_mapping *mapping;
-	struct pc_stream stream;
+	struct pc_ra_state ra;
 	struct cds_list_head link; /* in fs->handles */
 	int flags; /* as opened */
 	uid_t uid; /* who opened it */

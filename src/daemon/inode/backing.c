@@ -71,7 +71,7 @@ static int backing_write(void *owner, const struct iovec *iov, int count,
 	return err;
 }
 
-const struct pc_storage inode_backing_ops = {
+const struct pc_backing_ops inode_backing_ops = {
 	.read = backing_read,
 	.write = backing_write,
 };

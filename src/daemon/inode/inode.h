@@ -382,14 +382,14 @@ void inode_drop_if_gone(struct inode *inode);
 /* io.c: each needs a mapping. */
 
 /* As pc_read(), and copes with a file that has shrunk in the source. */
-ssize_t inode_read(struct inode *inode, struct pc_stream *stream,
-		   uint64_t offset, size_t length, struct pc_view *view);
+ssize_t inode_read(struct inode *inode, struct pc_ra_state *ra, uint64_t offset,
+		   size_t length, struct pc_folio_vec *vec);
 
 /* The rest need a descriptor for writing. */
 
 /* Later writes and allocations are this user's. */
 void inode_set_writer(struct inode *inode, uid_t uid, gid_t gid);
-ssize_t inode_write(struct inode *inode, struct pc_stream *stream,
+ssize_t inode_write(struct inode *inode, struct pc_ra_state *ra,
 		    uint64_t offset, const void *data, size_t length);
 /* Where an append belongs, given where the kernel thinks that the file ends. */
 uint64_t inode_append_offset(struct inode *inode, uint64_t offset);

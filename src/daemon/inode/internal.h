@@ -123,6 +123,6 @@ int inode_force_refresh(struct inode *inode);
 void inode_bump_version(struct inode *inode);
 
 /* backing.c: a mapping's owner is its inode. */
-extern const struct pc_storage inode_backing_ops;
+extern const struct pc_backing_ops inode_backing_ops;
 
 #endif

@@ -14,15 +14,14 @@ static bool refreshed_after(struct inode *inode, ssize_t result, int *refreshes)
 	       !inode_force_refresh(inode);
 }
 
-ssize_t inode_read(struct inode *inode, struct pc_stream *stream,
-		   uint64_t offset, size_t length, struct pc_view *view)
+ssize_t inode_read(struct inode *inode, struct pc_ra_state *ra, uint64_t offset,
+		   size_t length, struct pc_folio_vec *vec)
 {
 	int refreshes = 0;
 	ssize_t result;
 
 	do
-		result = pc_read(inode_mapping(inode), stream, offset, length,
-				 view);
+		result = pc_read(inode_mapping(inode), ra, offset, length, vec);
 	while (refreshed_after(inode, result, &refreshes));
 	return result;
 }
@@ -36,7 +35,7 @@ void inode_set_writer(struct inode *inode, uid_t uid, gid_t gid)
 			      (uint64_t)inode->dev << 32 ^ uid);
 }
 
-static ssize_t write_to_cache(struct inode *inode, struct pc_stream *stream,
+static ssize_t write_to_cache(struct inode *inode, struct pc_ra_state *ra,
 			      uint64_t offset, const char *data, size_t length)
 {
 	int refreshes = 0;
@@ -45,7 +44,7 @@ static ssize_t write_to_cache(struct inode *inode, struct pc_stream *stream,
 
 	do {
 		times_note_write(inode);
-		result = pc_write(inode_mapping(inode), stream, offset + done,
+		result = pc_write(inode_mapping(inode), ra, offset + done,
 				  data + done, length - done);
 		done += MAX(result, 0);
 	} while (result > 0 ? done < length :
@@ -73,7 +72,7 @@ static ssize_t write_to_source(struct inode *inode, uint64_t offset,
 	return err ? err : (ssize_t)length;
 }
 
-ssize_t inode_write(struct inode *inode, struct pc_stream *stream,
+ssize_t inode_write(struct inode *inode, struct pc_ra_state *ra,
 		    uint64_t offset, const void *data, size_t length)
 {
 	struct source_file *file = &inode->fds.file;
@@ -83,16 +82,16 @@ ssize_t inode_write(struct inode *inode, struct pc_stream *stream,
 	if (result)
 		return result;
 	if (!inode_ops(inode)->stores_data)
-		return write_to_cache(inode, stream, offset, data, length);
+		return write_to_cache(inode, ra, offset, data, length);
 	if (source_fd(file, FD_READ) < 0)
 		return write_to_source(inode, offset, data, length);
 	if (inode_is_dirty(inode) || inode_may_keep_fds(inode, FD_USEFUL))
-		return write_to_cache(inode, stream, offset, data, length);
+		return write_to_cache(inode, ra, offset, data, length);
 
 	/* A dirty file needs its descriptors, and this user has too many. */
 	if (!inode_may_keep_fds(inode, FD_ESSENTIAL))
 		return -EMFILE;
-	result = write_to_cache(inode, stream, offset, data, length);
+	result = write_to_cache(inode, ra, offset, data, length);
 	inode_sync(inode, SYNC_TO_SOURCE);
 	return result;
 }
