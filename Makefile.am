@@ -24,6 +24,7 @@ TESTS =
 CLEANFILES =
 EXTRA_DIST = COPYING build-aux/check-layers
 
+include lib/util/Makemodule.am
 include lib/xarray/Makemodule.am
 include lib/pagecache/Makemodule.am
 include src/common/Makemodule.am

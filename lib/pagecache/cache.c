@@ -2,10 +2,8 @@
 /* Making and freeing a cache. */
 #include <stdlib.h>
 
-#include "cache.h"
-
-/* Four writes in flight fill a disk's queue, or hide a network's latency. */
-#define WRITER_THREADS 4
+#include "backing/backing.h"
+#include "tunables.h"
 
 void pc_config_init(struct pc_config *config, uint64_t cache_size)
 {
@@ -29,46 +27,33 @@ static int check_config(const struct pc_config *config)
 {
 	if (config->max_folio < PC_PAGE_SIZE ||
 	    config->max_folio > PC_MAX_FOLIO ||
-	    config->max_folio & (config->max_folio - 1))
+	    config->max_folio & (config->max_folio - 1) ||
+	    !pc_policy_name(config->policy))
 		return -EINVAL;
 	return tunables_check(&config->tunables);
 }
 
 static void init_fields(struct pc_cache *cache, const struct pc_config *config)
 {
-	unsigned long pages = page_of(config->tunables.cache_size);
-
-	cache->scratch = config->scratch;
-	/* Swap is by the page, and so is the space that a write claims. */
-	cache->max_order =
-		config->scratch ? 0 : log2_floor(page_of(config->max_folio));
+	cache->store = config->scratch ? &scratch_store : &file_store;
 	pthread_mutex_init(&cache->tune_lock, NULL);
 	pthread_mutex_init(&cache->tunables_lock, NULL);
 	tunables_publish(cache, &config->tunables);
-	store_relaxed(&cache->live.pages, pages);
-
-	pthread_mutex_init(&cache->lru_lock, NULL);
-	lru_init(&cache->lru, config->policy, pages);
-	cache->lru.shadowless = config->scratch;
-	CDS_INIT_LIST_HEAD(&cache->laundry.folios);
-	CDS_INIT_LIST_HEAD(&cache->ready.folios);
-	CDS_INIT_LIST_HEAD(&cache->spared.folios);
-
+	store_relaxed(&cache->live.pages, page_of(config->tunables.cache_size));
 	pthread_mutex_init(&cache->mappings_lock, NULL);
 	CDS_INIT_LIST_HEAD(&cache->mappings);
 	work_queue_init(&cache->readers, "readahead", WORK_MAX_THREADS);
-	work_queue_init(&cache->writers, "writeback", WRITER_THREADS);
-	swap_init(&cache->swap);
-	if (cache->scratch)
-		scratch_resize(cache, &config->tunables);
 }
 
-static void stop_thread(struct pc_cache *cache, pthread_t thread,
-			struct event *wake)
+/* Any of the parts may be missing. */
+static void free_parts(struct pc_cache *cache)
 {
-	store_relaxed(&cache->stopping, true);
-	event_signal(wake);
-	pthread_join(thread, NULL);
+	if (cache->nodes)
+		xa_pool_free(cache->nodes);
+	free(cache->writeback);
+	free(cache->reaper);
+	free(cache->lruvec);
+	free(cache);
 }
 
 int pc_cache_new(const struct pc_config *config, struct pc_cache **cachep)
@@ -81,18 +66,19 @@ int pc_cache_new(const struct pc_config *config, struct pc_cache **cachep)
 	cache = calloc(1, sizeof(*cache));
 	if (!cache)
 		return -ENOMEM;
-	cache->nodes = xa_pool_new();
-	if (!cache->nodes) {
-		err = -ENOMEM;
-		goto free_cache;
-	}
-	err = pool_init(&cache->pool, page_of(config->tunables.cache_size));
-	if (err)
-		goto free_nodes;
 	init_fields(cache, config);
-	err = reaper_start(cache);
+	cache->nodes = xa_pool_new();
+	err = cache->nodes ? lruvec_init(cache, config) : -ENOMEM;
+	if (!err)
+		err = pool_init(&cache->pool, cache_pages(cache));
+	if (err)
+		goto free_cache;
+	err = cache->store->init(cache, config);
 	if (err)
 		goto free_pool;
+	err = reaper_start(cache);
+	if (err)
+		goto destroy_store;
 	err = flusher_start(cache);
 	if (err)
 		goto stop_reaper;
@@ -100,25 +86,26 @@ int pc_cache_new(const struct pc_config *config, struct pc_cache **cachep)
 	return 0;
 
 stop_reaper:
-	stop_thread(cache, cache->reaper.thread, &cache->reaper.wake);
+	reaper_stop(cache);
+destroy_store:
+	if (cache->store->destroy)
+		cache->store->destroy(cache);
 free_pool:
 	pool_destroy(&cache->pool);
-free_nodes:
-	xa_pool_free(cache->nodes);
 free_cache:
-	free(cache);
+	free_parts(cache);
 	return err;
 }
 
 void pc_cache_free(struct pc_cache *cache)
 {
-	stop_thread(cache, cache->flusher.thread, &cache->flusher.wake);
-	stop_thread(cache, cache->reaper.thread, &cache->reaper.wake);
+	flusher_stop(cache);
+	reaper_stop(cache);
 	work_queue_stop(&cache->readers);
-	work_queue_stop(&cache->writers);
+	work_queue_stop(&cache->writeback->workers);
 	pc_drain(cache);
-	swap_destroy(&cache->swap);
+	if (cache->store->destroy)
+		cache->store->destroy(cache);
 	pool_destroy(&cache->pool);
-	xa_pool_free(cache->nodes);
-	free(cache);
+	free_parts(cache);
 }

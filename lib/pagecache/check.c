@@ -1,14 +1,37 @@
 // SPDX-License-Identifier: MIT
-/* The invariants of cache.h, checked the slow way. For tests. */
+/*
+ * The cache's invariants, and pc_check(), which tests call to check them all.
+ *
+ * 1. A folio in a tree is at its own index and order, and the tree holds one
+ *    reference. It is up to date, unless the I/O lock is held.
+ * 2. MARK_DATA is on the entries that storage cannot replace: dirty folios and,
+ *    in a scratch cache, all but holes. MARK_PINNED is on the pinned folios.
+ *    MARK_FAILED is on the dirty folios whose last write-back failed.
+ * 3. Each folio in a tree is on one list, or pinned, or isolated by reclaim.
+ * 4. Cached bytes past the end of the file are zero. No page lies wholly past
+ *    it, but for those that pc_allocate() put there.
+ * 5. If storage is shorter than the file, the file's last byte is dirty.
+ * 6. Once reaping is done, the counters are the sums of what the trees hold.
+ * 7. Every page in circulation is free or in a folio, and those are within the
+ *    budget.
+ * 8. Every swap slot in use belongs to one swap entry or one clean folio.
+ * 9. A folio with storage is dirty if and only if it has dirty extents. They
+ *    cover only bytes that pc_write() put there, and end within the file.
+ */
 #include <unistd.h>
 #include <xarray-internal.h>
 
-#include "cache.h"
+#include "backing/backing.h"
 
 struct sums {
 	struct state_delta state;
 	unsigned long slots;
 };
+
+static bool has_file(struct pc_mapping *mapping)
+{
+	return mapping->cache->store->can_writeback;
+}
 
 static bool is_zero(const char *data, size_t length)
 {
@@ -27,7 +50,7 @@ static const char *check_tail(struct pc_mapping *mapping,
 
 	if (!is_zero(data + bytes_of(folio_pages(folio)) - past, past))
 		return "4: a byte past the end of the file is not zero";
-	if (past >= PC_PAGE_SIZE && !mapping->cache->scratch)
+	if (past >= PC_PAGE_SIZE && has_file(mapping))
 		return "4: a folio reaches a page past the end of the file";
 	return NULL;
 }
@@ -61,15 +84,15 @@ static const char *check_folio(struct pc_mapping *mapping, struct xa_state *xas,
 {
 	bool dirty = folio_test(folio, FOLIO_DIRTY);
 	bool pinned = folio_test(folio, FOLIO_PINNED);
-	bool copied = mapping->cache->scratch && folio->swap;
-	enum folio_place place = folio_place(folio);
+	bool copied = !has_file(mapping) && folio->swap;
+	enum lru_state state = folio_lru_state(folio);
 	const char *broken;
 
 	sums->state.n[NR_RESIDENT] += folio_pages(folio);
 	sums->state.n[NR_FOLIOS]++;
 	sums->state.n[NR_DIRTY] += dirty * folio_pages(folio);
 	sums->state.n[NR_PINNED] += pinned * folio_pages(folio);
-	sums->state.n[NR_DATA] += mapping->cache->scratch && (dirty || copied);
+	sums->state.n[NR_DATA] += !has_file(mapping) && (dirty || copied);
 	sums->slots += copied;
 
 	if (folio->mapping != mapping || folio->index != xas_index(xas) ||
@@ -77,31 +100,31 @@ static const char *check_folio(struct pc_mapping *mapping, struct xa_state *xas,
 		return "1: a folio is not at its own index and order";
 	if (load_relaxed(&folio->refs) != 1)
 		return "1: an unused folio has other than the tree's reference";
-	if (!folio_test(folio, FOLIO_UPTODATE) || folio_test(folio, FOLIO_BUSY))
-		return "1: a folio is busy or not up to date, with no I/O";
+	if (!folio_test(folio, FOLIO_UPTODATE) ||
+	    folio_test(folio, FOLIO_LOCKED))
+		return "1: a folio is locked or not up to date, with no I/O";
 	if (xas_get_mark(xas, MARK_DATA) != (dirty || copied))
 		return "2: MARK_DATA disagrees with a folio";
 	if (xas_get_mark(xas, MARK_PINNED) != pinned)
 		return "2: MARK_PINNED disagrees with a folio";
 	if (xas_get_mark(xas, MARK_FAILED) && !dirty)
 		return "2: MARK_FAILED is on a clean folio";
-	if (place == PLACE_NONE || place == PLACE_GONE ||
-	    (place == PLACE_PINNED) != pinned ||
-	    (place == PLACE_LAUNDRY && !dirty))
+	if (state == LRU_ISOLATED || state == LRU_REMOVED ||
+	    (state == LRU_PINNED) != pinned ||
+	    (state == LRU_WRITEBACK && !dirty))
 		return "3: a folio is on no list, or on the wrong one";
 	if (dirty && copied)
 		return "8: a dirty folio has a swap slot";
 	broken = check_tail(mapping, folio);
-	return broken || mapping->cache->scratch ?
-		       broken :
-		       check_extents(mapping, folio);
+	return broken || !has_file(mapping) ? broken :
+					      check_extents(mapping, folio);
 }
 
 static const char *check_value(struct pc_mapping *mapping, struct xa_state *xas,
 			       struct sums *sums)
 {
 	unsigned long pages = 1UL << xas_get_order(xas);
-	bool scratch = mapping->cache->scratch;
+	bool scratch = !has_file(mapping);
 
 	if (scratch) {
 		sums->state.n[NR_SWAPPED] += pages;
@@ -130,7 +153,7 @@ static const char *check_tree(struct pc_mapping *mapping, struct sums *sums)
 		broken = xa_is_value(entry) ?
 				 check_value(mapping, &xas, sums) :
 				 check_folio(mapping, &xas, entry, sums);
-	if (!broken && !mapping->cache->scratch &&
+	if (!broken && has_file(mapping) &&
 	    load_relaxed(&mapping->stored_size) < size &&
 	    !xa_get_mark(&mapping->tree, page_of(size - 1), MARK_DATA))
 		return "5: storage is short, and nothing will extend it";
@@ -165,38 +188,6 @@ static const char *check_mapping(struct pc_mapping *mapping, struct sums *total)
 	return broken;
 }
 
-static const char *check_lists(struct pc_cache *cache, const struct sums *sums)
-{
-	const struct lru_list *lists[] = {
-		[PLACE_INACTIVE] = &cache->lru.inactive,
-		[PLACE_ACTIVE] = &cache->lru.active,
-		[PLACE_LAUNDRY] = &cache->laundry,
-		[PLACE_READY] = &cache->ready,
-		[PLACE_SPARED] = &cache->spared,
-	};
-	long listed = 0;
-
-	for (size_t place = 0; place < sizeof(lists) / sizeof(*lists);
-	     place++) {
-		unsigned long pages = 0;
-		struct pc_folio *folio;
-
-		if (!lists[place])
-			continue;
-		cds_list_for_each_entry(folio, &lists[place]->folios, link) {
-			if (folio_place(folio) != place)
-				return "3: a folio mistakes its list";
-			pages += folio_pages(folio);
-		}
-		if (pages != lists[place]->pages)
-			return "3: a list mistakes its size";
-		listed += (long)pages;
-	}
-	if (listed + sums->state.n[NR_PINNED] != sums->state.n[NR_RESIDENT])
-		return "3: the lists and the trees hold different folios";
-	return NULL;
-}
-
 static const char *check_memory(struct pc_cache *cache, const struct sums *sums)
 {
 	struct pool *pool = &cache->pool;
@@ -206,18 +197,20 @@ static const char *check_memory(struct pc_cache *cache, const struct sums *sums)
 	pthread_mutex_lock(&pool->lock);
 	if (pool->free + sums->state.n[NR_RESIDENT] != pool->present)
 		broken = "7: pages have leaked";
-	else if (pool->reserved || load_relaxed(&cache->flusher.claimed))
+	else if (pool->reserved || load_relaxed(&cache->writeback->claimed))
 		broken = "7: a reservation has outlived its request";
 	else if (pool->present > cache_pages(cache))
 		broken = "7: the pool is over its budget";
 	pthread_mutex_unlock(&pool->lock);
 
-	pthread_mutex_lock(&cache->swap.lock);
+	if (!cache->swap)
+		return broken;
+	pthread_mutex_lock(&cache->swap->lock);
 	for (int id = 0; id < SWAP_FILES; id++)
-		slots += cache->swap.files[id].nr_used;
-	if (!broken && (slots != sums->slots || cache->swap.claimed))
+		slots += cache->swap->files[id].nr_used;
+	if (!broken && (slots != sums->slots || cache->swap->claimed))
 		broken = "8: swap slots have leaked, or are shared";
-	pthread_mutex_unlock(&cache->swap.lock);
+	pthread_mutex_unlock(&cache->swap->lock);
 	return broken;
 }
 
@@ -235,16 +228,15 @@ static const char *check_once(struct pc_cache *cache)
 		broken = "6: the cache's counters disagree with its trees";
 	if (broken)
 		return broken;
-	pthread_mutex_lock(&cache->lru_lock);
-	broken = check_lists(cache, &sums);
-	pthread_mutex_unlock(&cache->lru_lock);
+	broken = lruvec_check(cache, sums.state.n[NR_RESIDENT] -
+					     sums.state.n[NR_PINNED]);
 	return broken ? broken : check_memory(cache, &sums);
 }
 
 static bool is_quiet(struct pc_cache *cache)
 {
 	return work_queue_idle(&cache->readers) &&
-	       work_queue_idle(&cache->writers);
+	       work_queue_idle(&cache->writeback->workers);
 }
 
 const char *pc_check(struct pc_cache *cache)
@@ -256,11 +248,11 @@ const char *pc_check(struct pc_cache *cache)
 		while (!is_quiet(cache))
 			usleep(100);
 		pc_drain(cache);
-		sample = event_sample(&cache->progress);
+		sample = wait_prepare(&cache->progress);
 		broken = check_once(cache);
 		/* The flusher may have begun a write-back under our feet. */
 		if (!broken || (is_quiet(cache) &&
-				sample == event_sample(&cache->progress)))
+				sample == wait_prepare(&cache->progress)))
 			return broken;
 	}
 }

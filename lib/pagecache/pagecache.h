@@ -45,6 +45,10 @@ enum pc_policy {
 	PC_POLICY_CLASSIC
 };
 
+/* The names that options use. Counting up from 0 ends at a NULL. */
+const char *pc_strategy_name(enum pc_strategy strategy);
+const char *pc_policy_name(enum pc_policy policy);
+
 /* What can change while the cache runs. */
 struct pc_tunables {
 	uint64_t cache_size;
@@ -111,8 +115,8 @@ struct pc_backing_ops {
 
 /* In a scratch cache storage is NULL and size is 0. NULL if out of memory. */
 struct pc_mapping *pc_mapping_new(struct pc_cache *cache,
-				  const struct pc_backing_ops *storage,
-				  void *owner, uint64_t size);
+				  const struct pc_backing_ops *ops, void *owner,
+				  uint64_t size);
 /*
  * Discards all that is cached, dirty or not, in one pass. No other call on the
  * mapping may be under way or follow. On return its storage is out of use.

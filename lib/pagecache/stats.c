@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Looking in: counters, and what kind of page is where. */
+/* Reporting the counters, and counting the pages of a range by their kind. */
 #include <string.h>
 
-#include "cache.h"
+#include "reclaim/reclaim.h"
 
 /* Entries looked at under one hold of a tree's lock. */
 #define CENSUS_BUDGET 4096
@@ -53,11 +53,7 @@ void pc_stats(struct pc_cache *cache, struct pc_stats *stats)
 		.invalidations = load_relaxed(&events[EV_INVALIDATIONS]),
 		.memory_stalls = load_relaxed(&events[EV_MEMORY_STALLS]),
 	};
-	pthread_mutex_lock(&cache->lru_lock);
-	lru_stats(&cache->lru, stats);
-	stats->inactive_pages +=
-		cache->laundry.pages + cache->ready.pages + cache->spared.pages;
-	pthread_mutex_unlock(&cache->lru_lock);
+	lruvec_stats(cache, stats);
 }
 
 void pc_mapping_stats(struct pc_mapping *mapping,
@@ -78,13 +74,13 @@ void pc_mapping_stats(struct pc_mapping *mapping,
 static enum pc_page_kind kind_of(struct pc_cache *cache, void *entry)
 {
 	if (xa_is_value(entry))
-		return cache->scratch ? PC_PAGE_SWAPPED : PC_PAGE_SHADOW;
+		return cache->store->value_kind;
 	if (folio_test(entry, FOLIO_DIRTY))
 		return PC_PAGE_DIRTY;
 	if (folio_test(entry, FOLIO_PINNED))
 		return PC_PAGE_PINNED;
-	return folio_place(entry) == PLACE_ACTIVE ? PC_PAGE_ACTIVE :
-						    PC_PAGE_INACTIVE;
+	return folio_lru_state(entry) == LRU_ACTIVE ? PC_PAGE_ACTIVE :
+						      PC_PAGE_INACTIVE;
 }
 
 /* Counts some of [index, end), and returns how far it came. */

@@ -16,9 +16,9 @@
 #define XA_SLOTS (1U << XA_SLOT_BITS)
 #define XA_WORDS ((XA_SLOTS + 63) / 64)
 
-#define load_relaxed(var) __atomic_load_n(&(var), __ATOMIC_RELAXED)
+#define READ_ONCE(var) __atomic_load_n(&(var), __ATOMIC_RELAXED)
 #define load_acquire(var) __atomic_load_n(&(var), __ATOMIC_ACQUIRE)
-#define store_relaxed(var, val) __atomic_store_n(&(var), val, __ATOMIC_RELAXED)
+#define WRITE_ONCE(var, val) __atomic_store_n(&(var), val, __ATOMIC_RELAXED)
 #define store_release(var, val) __atomic_store_n(&(var), val, __ATOMIC_RELEASE)
 
 #define likely(cond) __builtin_expect(!!(cond), 1)
@@ -38,21 +38,21 @@ static inline unsigned int bits_word(unsigned int bit)
 
 static inline bool bits_test(const struct xa_bits *bits, unsigned int bit)
 {
-	return load_relaxed(bits->word[bits_word(bit)]) >> (bit % 64) & 1;
+	return READ_ONCE(bits->word[bits_word(bit)]) >> (bit % 64) & 1;
 }
 
 static inline void bits_set(struct xa_bits *bits, unsigned int bit)
 {
 	unsigned long *word = &bits->word[bits_word(bit)];
 
-	store_relaxed(*word, *word | 1UL << (bit % 64));
+	WRITE_ONCE(*word, *word | 1UL << (bit % 64));
 }
 
 static inline void bits_clear(struct xa_bits *bits, unsigned int bit)
 {
 	unsigned long *word = &bits->word[bits_word(bit)];
 
-	store_relaxed(*word, *word & ~(1UL << (bit % 64)));
+	WRITE_ONCE(*word, *word & ~(1UL << (bit % 64)));
 }
 
 static inline void bits_assign(struct xa_bits *bits, unsigned int bit, bool on)
@@ -66,7 +66,7 @@ static inline void bits_assign(struct xa_bits *bits, unsigned int bit, bool on)
 static inline bool bits_any(const struct xa_bits *bits)
 {
 	for (unsigned int i = 0; i < XA_WORDS; i++)
-		if (load_relaxed(bits->word[i]))
+		if (READ_ONCE(bits->word[i]))
 			return true;
 	return false;
 }
@@ -84,7 +84,7 @@ static inline unsigned int bits_scan(const struct xa_bits *bits,
 				     unsigned int from, unsigned long invert)
 {
 	for (; from < XA_SLOTS; from = (from | 63) + 1) {
-		unsigned long word = load_relaxed(bits->word[bits_word(from)]);
+		unsigned long word = READ_ONCE(bits->word[bits_word(from)]);
 
 		word = (word ^ invert) >> (from % 64);
 		if (word)
@@ -147,13 +147,13 @@ static inline struct xa_bits bits_and(struct xa_bits a, struct xa_bits b)
 static inline void bits_add(struct xa_bits *bits, struct xa_bits more)
 {
 	for (unsigned int i = 0; i < XA_WORDS; i++)
-		store_relaxed(bits->word[i], bits->word[i] | more.word[i]);
+		WRITE_ONCE(bits->word[i], bits->word[i] | more.word[i]);
 }
 
 static inline void bits_remove(struct xa_bits *bits, struct xa_bits gone)
 {
 	for (unsigned int i = 0; i < XA_WORDS; i++)
-		store_relaxed(bits->word[i], bits->word[i] & ~gone.word[i]);
+		WRITE_ONCE(bits->word[i], bits->word[i] & ~gone.word[i]);
 }
 
 #endif

@@ -4,10 +4,11 @@
  * bytes in each node, and sleeps between batches however many are waiting.
  */
 #include <pthread.h>
-#include <signal.h>
 #include <time.h>
 
 #include "pool.h"
+
+#include "../util/thread.h"
 
 /* A grace period interrupts every core, so nodes gather for this long... */
 #define GATHER_NS 10000000L
@@ -73,17 +74,12 @@ static void *free_nodes(void *unused)
 
 static bool start_thread(void)
 {
-	sigset_t all, saved;
 	pthread_t thread;
-	int err;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	err = pthread_create(&thread, NULL, free_nodes, NULL);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	if (!err)
-		pthread_detach(thread);
-	return !err;
+	if (spawn_thread(&thread, "xarray-rcu", free_nodes, NULL))
+		return false;
+	pthread_detach(thread);
+	return true;
 }
 
 void xa_defer(struct xa_node **nodes, unsigned int nr)

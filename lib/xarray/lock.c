@@ -2,12 +2,9 @@
 /* The contended half of the lock. */
 #include "lock.h"
 
-#include <errno.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 #include <urcu/arch.h>
+
+#include "../util/futex.h"
 
 /*
  * Most holds are shorter than the system calls that a sleep would take. Each
@@ -16,33 +13,22 @@
 #define LONGEST_PAUSE 64
 
 /* Bounds the race that lock_drop() describes. */
-#define SLEEP_NS 2000000
-
-static void futex(unsigned int *lock, int op, unsigned int value,
-		  const struct timespec *timeout)
-{
-	int saved = errno;
-
-	syscall(SYS_futex, lock, op, value, timeout, NULL, 0);
-	errno = saved;
-}
+#define SLEEP_MS 2
 
 void xa_lock_wait(unsigned int *lock)
 {
-	static const struct timespec timeout = { .tv_nsec = SLEEP_NS };
-
 	for (int pause = 4; pause <= LONGEST_PAUSE; pause *= 2) {
 		for (int i = 0; i < pause; i++)
 			caa_cpu_relax();
-		if (load_relaxed(*lock) == LOCK_FREE && lock_try(lock))
+		if (READ_ONCE(*lock) == LOCK_FREE && lock_try(lock))
 			return;
 	}
 	while (__atomic_exchange_n(lock, LOCK_AWAITED, __ATOMIC_ACQUIRE) !=
 	       LOCK_FREE)
-		futex(lock, FUTEX_WAIT_PRIVATE, LOCK_AWAITED, &timeout);
+		futex_wait(lock, LOCK_AWAITED, SLEEP_MS);
 }
 
 void xa_lock_wake(unsigned int *lock)
 {
-	futex(lock, FUTEX_WAKE_PRIVATE, 1, NULL);
+	futex_wake(lock, 1);
 }

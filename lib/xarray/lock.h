@@ -42,7 +42,7 @@ static inline void lock_take(unsigned int *lock)
  */
 static inline void lock_drop(unsigned int *lock)
 {
-	unsigned int state = load_relaxed(*lock);
+	unsigned int state = READ_ONCE(*lock);
 
 	store_release(*lock, LOCK_FREE);
 	if (unlikely(state == LOCK_AWAITED))

@@ -150,7 +150,7 @@ static inline unsigned long slot_index(const struct xa_node *node,
 static inline unsigned int slot_head(const struct xa_node *node,
 				     unsigned int offset)
 {
-	void *entry = load_relaxed(node->slots[offset]);
+	void *entry = READ_ONCE(node->slots[offset]);
 
 	if (is_sibling(entry))
 		return offset & ~order_mask(sibling_log(entry));
@@ -161,7 +161,7 @@ static inline unsigned int slot_head(const struct xa_node *node,
 static inline unsigned int slot_log(const struct xa_node *node,
 				    unsigned int offset)
 {
-	void *entry = load_relaxed(node->slots[offset | 1]);
+	void *entry = READ_ONCE(node->slots[offset | 1]);
 
 	return is_sibling(entry) ? sibling_log(entry) : 0;
 }

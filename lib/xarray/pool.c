@@ -42,7 +42,7 @@ _Static_assert(XA_SLOT_BITS != 6 || XA_NODE_COST <= 600,
 		.fail_after = -1,                              \
 	}
 
-#define stat_add(stat, amount) store_relaxed(stat, (stat) + (amount))
+#define stat_add(stat, amount) WRITE_ONCE(stat, (stat) + (amount))
 
 struct xa_pool xa_default_pool = POOL_INIT(xa_default_pool);
 
@@ -293,10 +293,10 @@ void xa_pool_free(struct xa_pool *pool)
 void xa_pool_stats(const struct xa_pool *pool, struct xa_pool_stats *stats)
 {
 	pool = pool_or_default(pool);
-	stats->nodes = load_relaxed(pool->nodes);
-	stats->value_nodes = load_relaxed(pool->value_nodes);
-	stats->deferred = load_relaxed(pool->deferred);
-	stats->bytes = load_relaxed(pool->bytes);
+	stats->nodes = READ_ONCE(pool->nodes);
+	stats->value_nodes = READ_ONCE(pool->value_nodes);
+	stats->deferred = READ_ONCE(pool->deferred);
+	stats->bytes = READ_ONCE(pool->bytes);
 	stats->node_size = XA_NODE_COST;
 }
 

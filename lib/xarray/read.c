@@ -9,7 +9,7 @@
 
 bool xa_empty(const struct xarray *xa)
 {
-	return !load_relaxed(xa->root);
+	return !READ_ONCE(xa->root);
 }
 
 void *xa_load(const struct xarray *xa, unsigned long index)
@@ -141,7 +141,7 @@ static unsigned int leaf_search(const struct xa_node *leaf, unsigned int offset,
 {
 #pragma GCC unroll 8
 	for (; offset < XA_SLOTS; offset++)
-		if (load_relaxed(leaf->slots[offset]) == entry)
+		if (READ_ONCE(leaf->slots[offset]) == entry)
 			break;
 	return offset;
 }

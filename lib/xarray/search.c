@@ -44,7 +44,7 @@ static struct xa_node *climb(const struct xarray *xa, struct trail *trail,
 static void read_ahead(const struct xa_node *node, unsigned int offset,
 		       const struct xa_node *leaf, xa_mark_t mark)
 {
-	void *ahead = load_relaxed(node->slots[(offset + 2) % XA_SLOTS]);
+	void *ahead = READ_ONCE(node->slots[(offset + 2) % XA_SLOTS]);
 
 	if (!is_child(ahead))
 		return;

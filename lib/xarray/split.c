@@ -4,6 +4,7 @@
 
 #include "cursor.h"
 #include "tree.h"
+#include "xarray-internal.h"
 
 struct split {
 	struct xa_state *xas;
@@ -131,4 +132,15 @@ int xa_store_range(struct xarray *xa, unsigned long first, unsigned long last,
 	}
 	xas_destroy(&xas);
 	return xas_error(&xas);
+}
+
+bool xas_reserve_split(struct xa_state *xas, unsigned int order)
+{
+	unsigned long nodes = 0;
+
+	/* Each level below the entry's own needs a node for every 2^shift. */
+	for (unsigned int shift = XA_SLOT_BITS; shift <= order;
+	     shift += XA_SLOT_BITS)
+		nodes += 1UL << (order - shift);
+	return xas_reserve(xas, nodes);
 }

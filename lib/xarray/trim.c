@@ -4,9 +4,9 @@
  * that carry a kept mark.
  *
  * A node that it enters stays in the tree, and the slots cut from it move to a
- * carrier: a spare node that stands in for it in the cut. So a cut is a tree
- * too, with carriers at the top and untouched subtrees below. A first pass
- * counts the carriers, so that the second cannot fail halfway.
+ * proxy: a spare node that stands in for it in the cut. So a cut is a tree
+ * too, with proxies at the top and untouched subtrees below. A first pass
+ * counts the proxies, so that the second cannot fail halfway.
  */
 #include <errno.h>
 
@@ -69,8 +69,8 @@ static void prefetch_children(const struct xa_node *node,
 		node_prefetch(to_child(node->slots[offset]));
 }
 
-static unsigned long count_carriers(const struct trim *trim,
-				    const struct xa_node *node)
+static unsigned long count_proxies(const struct trim *trim,
+				   const struct xa_node *node)
 {
 	struct verdict verdict = judge(trim, node);
 	unsigned long below = 0;
@@ -78,7 +78,7 @@ static unsigned long count_carriers(const struct trim *trim,
 
 	prefetch_children(node, verdict.enter);
 	bits_for_each(offset, verdict.enter)
-		below += count_carriers(trim, to_child(node->slots[offset]));
+		below += count_proxies(trim, to_child(node->slots[offset]));
 	return below + (below || bits_any(&verdict.cut));
 }
 
@@ -95,7 +95,7 @@ static struct xa_bits with_siblings(const struct xa_node *node,
 	return heads;
 }
 
-static void move_slots(struct xa_node *carrier, struct xa_node *node,
+static void move_slots(struct xa_node *proxy, struct xa_node *node,
 		       struct xa_bits heads)
 {
 	struct xa_bits slots = with_siblings(node, heads);
@@ -105,14 +105,14 @@ static void move_slots(struct xa_node *carrier, struct xa_node *node,
 	bits_for_each(offset, slots) {
 		void *entry = node->slots[offset];
 
-		carrier->slots[offset] = entry;
+		proxy->slots[offset] = entry;
 		values += xa_is_value(entry);
 		store_release(node->slots[offset], NULL);
 	}
-	carrier->with[XA_PRESENT] = heads;
-	carrier->taken = slots;
-	carrier->count = count;
-	carrier->values = values;
+	proxy->with[XA_PRESENT] = heads;
+	proxy->taken = slots;
+	proxy->count = count;
+	proxy->values = values;
 
 	node_forget(node, slots);
 	node->count -= count;
@@ -120,29 +120,29 @@ static void move_slots(struct xa_node *carrier, struct xa_node *node,
 	node_retrack(node->xa, node, was);
 }
 
-static struct xa_node *new_carrier(const struct trim *trim,
-				   const struct xa_node *node)
+static struct xa_node *new_proxy(const struct trim *trim,
+				 const struct xa_node *node)
 {
 	struct xa_cut *cut = trim->cut;
-	struct xa_node *carrier =
+	struct xa_node *proxy =
 		xa_node_new(cut->xa, &cut->spare, node->shift, node->index);
 
 	if (cut->spare)
 		node_prefetch(cut->spare);
-	return carrier;
+	return proxy;
 }
 
-/* Returns the carrier of what was cut from @node, or NULL if nothing was. */
+/* Returns the proxy of what was cut from @node, or NULL if nothing was. */
 static struct xa_node *trim_node(const struct trim *trim, struct xa_node *node)
 {
 	struct verdict verdict = judge(trim, node);
-	struct xa_node *carrier = NULL;
+	struct xa_node *proxy = NULL;
 	unsigned int offset;
 
 	prefetch_children(node, verdict.enter);
 	if (bits_any(&verdict.cut)) {
-		carrier = new_carrier(trim, node);
-		move_slots(carrier, node, verdict.cut);
+		proxy = new_proxy(trim, node);
+		move_slots(proxy, node, verdict.cut);
 	}
 	bits_for_each(offset, verdict.enter) {
 		struct xa_node *child = to_child(node->slots[offset]);
@@ -150,12 +150,12 @@ static struct xa_node *trim_node(const struct trim *trim, struct xa_node *node)
 
 		if (!below)
 			continue;
-		if (!carrier)
-			carrier = new_carrier(trim, node);
-		xa_node_adopt(carrier, offset, below);
+		if (!proxy)
+			proxy = new_proxy(trim, node);
+		xa_node_adopt(proxy, offset, below);
 		xa_node_review(node, child);
 	}
-	return carrier;
+	return proxy;
 }
 
 static bool takes_all(const struct trim *trim, const struct xa_node *root)
@@ -172,7 +172,7 @@ int xa_trim_locked(struct xa_cut *cut, unsigned long first, unsigned long last,
 	struct trim trim = { cut, first, last, keep_marks };
 	struct xarray *xa = cut->xa;
 	struct xa_node *root = xa->root;
-	unsigned long carriers;
+	unsigned long proxies;
 	int err;
 
 	if (first > last || keep_marks >> XA_NR_MARKS)
@@ -188,9 +188,9 @@ int xa_trim_locked(struct xa_cut *cut, unsigned long first, unsigned long last,
 		return 0;
 	}
 
-	carriers = count_carriers(&trim, root);
-	err = xa_pool_reserve(pool_of(xa), &cut->spare, carriers);
-	if (err || !carriers)
+	proxies = count_proxies(&trim, root);
+	err = xa_pool_reserve(pool_of(xa), &cut->spare, proxies);
+	if (err || !proxies)
 		return err;
 	cut->root = trim_node(&trim, root);
 	tree_unhooked(xa);
@@ -207,7 +207,7 @@ void xa_cut_init(struct xa_cut *cut, struct xarray *xa)
  */
 int xa_cut_reserve(struct xa_cut *cut, unsigned long first, unsigned long last)
 {
-	unsigned long carriers = 0;
+	unsigned long proxies = 0;
 
 	if (first > last)
 		return -EINVAL;
@@ -216,11 +216,11 @@ int xa_cut_reserve(struct xa_cut *cut, unsigned long first, unsigned long last)
 		bool left = first & mask, right = ~last & mask;
 
 		if ((first | mask) == (last | mask))
-			carriers += left || right;
+			proxies += left || right;
 		else
-			carriers += left + right;
+			proxies += left + right;
 	}
-	return xa_pool_reserve(pool_of(cut->xa), &cut->spare, carriers);
+	return xa_pool_reserve(pool_of(cut->xa), &cut->spare, proxies);
 }
 
 bool xa_cut_empty(const struct xa_cut *cut)

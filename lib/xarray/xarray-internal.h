@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Aids for tests. They are in libxarray-internal only, and not installed. */
+/* What pagefs and the tests may use of libxarray-internal. Not installed. */
 #ifndef XARRAY_INTERNAL_H
 #define XARRAY_INTERNAL_H
 
 #include "xarray.h"
+
+/*
+ * Gives the cursor the nodes to split an entry of @order all the way, so that
+ * xas_split() will not allocate. False if there is no memory.
+ */
+bool xas_reserve_split(struct xa_state *xas, unsigned int order);
 
 /*
  * Lets @n node allocations pass and fails the next, once: with 0 the very next

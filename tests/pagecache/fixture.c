@@ -145,7 +145,7 @@ struct file *hole_new(uint64_t size)
 	ck_assert_ptr_nonnull(file);
 	pthread_mutex_init(&file->lock, NULL);
 	file->stored_size = size;
-	file->mapping = pc_mapping_new(cache, cache->scratch ? NULL : &storage,
+	file->mapping = pc_mapping_new(cache, cache->swap ? NULL : &storage,
 				       file, size);
 	pc_ra_init(&file->ra, file->mapping);
 	return file;
@@ -297,6 +297,7 @@ static void *task_main(void *arg)
 {
 	struct task *task = arg;
 
+	task->tid = gettid();
 	task->result = task->run(task->file);
 	task->done = true;
 	return NULL;
@@ -316,9 +317,29 @@ long task_join(struct task *task)
 	return task->result;
 }
 
+/* The state in proc_pid_stat(5), or 0 if the thread has ended. */
+static char thread_state(pid_t tid)
+{
+	char path[64], state = 0;
+	FILE *stat;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
+	stat = fopen(path, "r");
+	if (!stat)
+		return 0;
+	if (fscanf(stat, "%*d (%*[^)]) %c", &state) != 1)
+		state = 0;
+	fclose(stat);
+	return state;
+}
+
 void assert_blocked(struct task *task)
 {
-	usleep(40000);
+	/* Several looks in a row, as it may first pass a contended mutex. */
+	for (int looks = 0; looks < 5 && !task->done; usleep(200))
+		looks = task->tid && thread_state(task->tid) == 'S' ?
+				looks + 1 :
+				0;
 	ck_assert(!task->done);
 }
 

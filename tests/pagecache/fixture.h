@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "pagecache/cache.h"
+#include "pagecache/backing/backing.h"
 
 #define KIB (1UL << 10)
 #define MIB (1UL << 20)
@@ -76,13 +76,14 @@ struct task {
 	long (*run)(struct file *file);
 	struct file *file;
 	long result;
+	_Atomic pid_t tid;
 	_Atomic bool done;
 };
 
 void task_start(struct task *task, long (*run)(struct file *),
 		struct file *file);
 long task_join(struct task *task);
-/* Gives it time to finish, and asserts that it has not. */
+/* Waits until its thread is asleep, and asserts that it has not finished. */
 void assert_blocked(struct task *task);
 
 /* Check's timeout ends a wait for what never comes. */

@@ -144,7 +144,7 @@ static void do_foreign_write(struct worker *worker, uint64_t offset,
 {
 	struct file *file = worker->file;
 
-	if (cache->scratch)
+	if (cache->swap)
 		return;
 	pthread_mutex_lock(&file->lock);
 	for (uint64_t at = offset;
@@ -215,7 +215,7 @@ static void do_sync(struct worker *worker)
 	struct file *file = worker->file;
 
 	if (!succeeded(worker, pc_sync(file->mapping, 0, PC_TO_END)) ||
-	    cache->scratch)
+	    cache->swap)
 		return;
 	pthread_mutex_lock(&file->lock);
 	if (pc_is_dirty(file->mapping) || file->stored_size != worker->size ||
@@ -338,7 +338,7 @@ static void *retune(void *arg)
 		tunables.shadow_limit = pick(&random, 64 * KIB);
 		err = pc_set_tunables(cache, &tunables);
 		ck_assert(!err || err == -EBUSY);
-		if (cache->scratch && !random_below(&random, 4)) {
+		if (cache->swap && !random_below(&random, 4)) {
 			swap = add_swap(NULL);
 			ck_assert_int_eq(pc_swapoff(cache, old), 0);
 		}

@@ -18,12 +18,12 @@ static void start(uint64_t max_folio)
 /* The thread stands back for a settler. Requests still help. */
 static void hold_reaper(void)
 {
-	cache->reaper.settlers++;
+	cache->reaper->drainers++;
 }
 
 static void release_reaper(void)
 {
-	cache->reaper.settlers--;
+	cache->reaper->drainers--;
 }
 
 static long read_first_page(struct file *file)
@@ -61,7 +61,7 @@ static long reclaim_a_page(struct file *file)
 	return (long)reclaim_pages(file->mapping->cache, 1);
 }
 
-static long settle(struct file *file)
+static long drain(struct file *file)
 {
 	pc_drain(file->mapping->cache);
 	return 0;
@@ -119,7 +119,7 @@ START_TEST(rule_1_the_reaper_waits_for_readers_inside_the_cut)
 	xa_read_lock();
 	folio = xa_load(&file->mapping->tree, 100);
 	ck_assert_int_eq(file_truncate(file, 0), 0);
-	task_start(&reaping, settle, file);
+	task_start(&reaping, drain, file);
 	assert_blocked(&reaping);
 	ck_assert_uint_eq(folio->refs, 1);
 	xa_read_unlock();
@@ -279,7 +279,7 @@ START_TEST(rule_5_reclaim_spares_a_folio_dirtied_after_it_was_chosen)
 	/* Stop reclaim between the lists and the tree, and dirty it there. */
 	xa_lock(&file->mapping->tree);
 	task_start(&reclaiming, reclaim_a_page, file);
-	wait_until(folio_place(folio) == PLACE_NONE);
+	wait_until(folio_lru_state(folio) == LRU_ISOLATED);
 	folio_set(folio, FOLIO_DIRTY);
 	xa_unlock(&file->mapping->tree);
 	ck_assert_int_eq(task_join(&reclaiming), 0);
@@ -304,7 +304,7 @@ START_TEST(rule_5_reclaim_spares_a_folio_found_after_it_was_chosen)
 
 	xa_lock(&file->mapping->tree);
 	task_start(&reclaiming, reclaim_a_page, file);
-	wait_until(folio_place(folio) == PLACE_NONE);
+	wait_until(folio_lru_state(folio) == LRU_ISOLATED);
 	/* This also shows that a hit takes no lock. */
 	ck_assert_int_eq(pc_read(file->mapping, &file->ra, 0, PAGE, &vec),
 			 PAGE);

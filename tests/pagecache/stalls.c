@@ -26,9 +26,9 @@ int __wrap_fallocate(int fd, int mode, off_t offset, off_t length)
 {
 	struct timespec deadline = { .tv_sec = time(NULL) + 20 };
 
-	ck_assert_int_eq(pthread_mutex_timedlock(&cache->swap.lock, &deadline),
+	ck_assert_int_eq(pthread_mutex_timedlock(&cache->swap->lock, &deadline),
 			 0);
-	pthread_mutex_unlock(&cache->swap.lock);
+	pthread_mutex_unlock(&cache->swap->lock);
 	fallocates[mode != 0]++;
 	return __real_fallocate(fd, mode, offset, length);
 }
@@ -87,12 +87,12 @@ START_TEST(truncating_a_pinned_file_frees_nothing_until_the_room_is_needed)
 	ck_assert_uint_eq(stats().state.pinned_pages, stats().pin_limit_pages);
 
 	/* This keeps the reaper's thread from freeing anything. */
-	cache->reaper.settlers++;
+	cache->reaper->drainers++;
 	ck_assert_int_eq(file_truncate(file, 0), 0);
 	ck_assert_uint_eq(stats().pending_free, 1);
 	fill_range(other, 0, MIB, 'a');
 	ck_assert_uint_eq(file_state(other).pinned_pages, MIB / PAGE);
-	cache->reaper.settlers--;
+	cache->reaper->drainers--;
 	file_close(file);
 	file_close(other);
 	stop_cache();

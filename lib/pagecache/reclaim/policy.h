@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What an eviction policy is asked, and the list operations it answers with.
+ *
+ * Hits are not among the questions. A hit counts itself in the folio's `uses`
+ * and dates itself in `used_at`, whatever the policy, and the policy finds
+ * those marks when the folio reaches the tail of its list.
+ */
+#ifndef PC_POLICY_H
+#define PC_POLICY_H
+
+#include "lru.h"
+
+/* Hits stop counting here, so that a hot folio's descriptor is only read. */
+#define LRU_MAX_USES 3
+/* A folio's `uses` counts in these parts of a use. */
+#define LRU_USE_SHIFT 6
+/*
+ * Without further hits, no search of the lists takes more steps than this for
+ * each page. Hits go on meanwhile, though, so each search is cut off there.
+ */
+#define LRU_MAX_STEPS 16
+
+/* A shadow holds this much for the policy, beside its epoch and a set bit. */
+#define LRU_COOKIE_BITS (62 - REFAULT_EPOCH_BITS)
+#define LRU_COOKIE_MASK ((1UL << LRU_COOKIE_BITS) - 1)
+
+struct lru_policy {
+	const char *name;
+	/* The list for a folio that has no shadow. */
+	enum lru_state (*admit)(struct lru *lru, struct pc_folio *folio);
+	/* The list for one whose shadow holds `cookie`. */
+	enum lru_state (*refault)(struct lru *lru, struct pc_folio *folio,
+				  uint64_t cookie);
+	/*
+	 * Moves one folio and returns NULL, or returns the one to evict. At
+	 * least one list has a folio.
+	 */
+	struct pc_folio *(*age)(struct lru *lru);
+	/*
+	 * The folio is leaving its list. The call may be left out for a folio
+	 * whose history has no bit of remove_mask, and is if the mask is 0.
+	 */
+	void (*remove)(struct lru *lru, struct pc_folio *folio);
+	uint64_t remove_mask;
+	/* The cookie for this folio's shadow. It is cut to LRU_COOKIE_BITS. */
+	uint64_t (*evict)(struct lru *lru, struct pc_folio *folio);
+	/* How the policy would spend more memory. */
+	enum refault_model model;
+};
+
+extern const struct lru_policy lru_classic, lru_tuned;
+
+/* Moves a listed folio to the head of a list, which may be its own. */
+void lru_move(struct lru *lru, struct pc_folio *folio, enum lru_state state);
+
+/* The folio is on that list already. */
+static inline void lru_send_to_tail(struct lru_list *list,
+				    struct pc_folio *folio)
+{
+	cds_list_del(&folio->link);
+	cds_list_add_tail(&folio->link, &list->folios);
+}
+
+/* The list must not be empty. */
+static inline struct pc_folio *lru_tail(struct lru_list *list)
+{
+	return cds_list_entry(list->folios.prev, struct pc_folio, link);
+}
+
+/* Less than the capacity by what is free, pinned or on its way out. */
+static inline unsigned long lru_pages(const struct lru *lru)
+{
+	return lru->inactive.pages + lru->active.pages;
+}
+
+static inline uint32_t lru_clock(struct lru *lru)
+{
+	return atomic_load_explicit(&lru->clock, memory_order_relaxed);
+}
+
+static inline uint32_t folio_used_at(struct pc_folio *folio)
+{
+	return atomic_load_explicit(&folio->used_at, memory_order_relaxed);
+}
+
+static inline void folio_set_used_at(struct pc_folio *folio, uint32_t clock)
+{
+	atomic_store_explicit(&folio->used_at, clock, memory_order_relaxed);
+}
+
+static inline unsigned int folio_uses(struct pc_folio *folio)
+{
+	return atomic_load_explicit(&folio->uses, memory_order_relaxed) >>
+	       LRU_USE_SHIFT;
+}
+
+/* Races with hits. At worst one use is lost, or a spent one comes back. */
+static inline void folio_set_uses(struct pc_folio *folio, unsigned int uses)
+{
+	atomic_store_explicit(&folio->uses, uses << LRU_USE_SHIFT,
+			      memory_order_relaxed);
+}
+
+#endif
