@@ -183,11 +183,11 @@ static void replay(const struct options *options, const struct trace *trace)
 
 static enum pc_policy policy_argument(const char *name)
 {
-	if (!strcmp(name, "classic"))
-		return PC_POLICY_CLASSIC;
-	if (strcmp(name, "tuned") != 0)
-		errx(2, "the policy is tuned or classic, not '%s'", name);
-	return PC_POLICY_TUNED;
+	for (enum pc_policy policy = 0; pc_policy_name(policy); policy++) {
+		if (!strcmp(name, pc_policy_name(policy)))
+			return policy;
+	}
+	errx(2, "the policy is tuned or classic, not '%s'", name);
 }
 
 static uint64_t pages_argument(const char *text, uint64_t least)

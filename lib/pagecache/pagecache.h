@@ -64,8 +64,7 @@ struct pc_config {
 	struct pc_tunables tunables;
 	enum pc_policy policy;
 	uint64_t max_folio; /* a power of two, PC_PAGE_SIZE to PC_MAX_FOLIO */
-	bool scratch; /* data lives here and in swap; add swap with pc_swapon()
-		       */
+	bool scratch; /* data lives here, and in swap from pc_swapon() */
 };
 
 /* Fills in the defaults for a cache of this size. */
@@ -154,8 +153,10 @@ enum pc_advice {
 };
 
 /*
- * What the cache remembers of one open file. Private to the cache. Threads may
- * share one: a race costs no more than a wrong guess about readahead.
+ * What the cache remembers of one open file: its readahead state, and likewise
+ * where its writes ended and which errors it has seen. Private to the cache.
+ * Threads may share one: a race costs no more than a wrong guess about
+ * readahead.
  */
 struct pc_ra_state {
 	_Atomic uint64_t read_end;
@@ -174,9 +175,9 @@ void pc_ra_init(struct pc_ra_state *ra, struct pc_mapping *mapping);
 void pc_ra_advise(struct pc_ra_state *ra, enum pc_advice advice);
 
 /*
- * Cached bytes, lent in place. While holding a folio vector, call nothing else
- * in the cache and wait for nothing that might: invalidation waits for folio
- * vectors.
+ * Cached bytes, referenced where they lie. While holding a folio vector, call
+ * nothing else in the cache and wait for nothing that might: invalidation waits
+ * for folio vectors.
  */
 struct pc_folio_vec {
 	struct iovec iov[PC_MAX_IO_PAGES];
@@ -220,9 +221,9 @@ ssize_t pc_write(struct pc_mapping *mapping, struct pc_ra_state *ra,
  */
 int pc_sync(struct pc_mapping *mapping, uint64_t offset, uint64_t length);
 /*
- * An error from write-back or pc_mapping_set_error() that this stream has not
- * been told of, or 0. That includes one from before pc_ra_init() that no
- * stream had been told of, unless write-back raised it for data that had by
+ * An error from write-back or pc_mapping_set_error() that this open file has
+ * not been told of, or 0. That includes one from before pc_ra_init() that no
+ * open file had been told of, unless write-back raised it for data that had by
  * then been written or discarded. Never blocks.
  */
 int pc_check_error(struct pc_ra_state *ra, struct pc_mapping *mapping);
@@ -304,7 +305,8 @@ struct pc_state {
 	uint64_t pinned_pages, resident_entries, shadow_entries;
 };
 
-/* Bucket i counts refaults at a distance of i to i + 1 quarters of the cache.
+/*
+ * Bucket i counts refaults at a distance of i to i + 1 quarters of the cache.
  */
 #define PC_REFAULT_BUCKETS 17 /* the last takes all that are further */
 
@@ -344,7 +346,8 @@ enum pc_page_kind {
 	PC_PAGE_KINDS,
 };
 
-/* Counts the pages of each kind among nr_pages from index. The rest are absent.
+/*
+ * Counts the pages of each kind among nr_pages from index. The rest are absent.
  */
 void pc_census(struct pc_mapping *mapping, uint64_t index, uint64_t nr_pages,
 	       uint64_t counts[PC_PAGE_KINDS]);

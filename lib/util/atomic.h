@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Shorthand for relaxed C11 atomics: counters and hints, which order nothing.
+/*
+ * Shorthand for relaxed C11 atomics: counters and hints, which order nothing.
  */
 #ifndef UTIL_ATOMIC_H
 #define UTIL_ATOMIC_H

@@ -71,7 +71,7 @@ unsigned long xa_pool_shrink(struct xa_pool *pool, unsigned long nr_nodes,
 		xa = node->xa;
 		node_tally(node, &values);
 		node->count = 0;
-		xa_tree_settle(xa, node);
+		xa_tree_propagate(xa, node);
 		if (dropped)
 			dropped(xa, &values);
 		lock_drop(&xa->lock);

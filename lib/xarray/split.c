@@ -79,7 +79,7 @@ void xas_split(struct xa_state *xas, unsigned int order)
 	if (!xas_reserve(xas, split_cost(slots, xas->shift, order)))
 		return;
 	lay_pieces(&split, xas->node, head, slots);
-	xa_tree_settle(xas->xa, xas->node);
+	xa_tree_propagate(xas->xa, xas->node);
 	cursor_walk(xas);
 }
 

@@ -74,7 +74,7 @@ static void store_over(struct xa_node *node, unsigned int head,
 		xa_node_clear(node, slots);
 	node_retrack(xa, node, was);
 	if (!entry || nr)
-		xa_tree_settle(xa, node);
+		xa_tree_propagate(xa, node);
 	while (nr)
 		xa_tree_retire(xa, children[--nr]);
 }
@@ -175,7 +175,7 @@ static void change_mark(struct xa_state *xas, xa_mark_t mark, bool on)
 	had_any = bits_any(bits);
 	bits_assign(bits, cursor_head(xas), on);
 	if (bits_any(bits) != had_any)
-		xa_tree_settle(xas->xa, xas->node);
+		xa_tree_propagate(xas->xa, xas->node);
 }
 
 void xas_set_mark(struct xa_state *xas, xa_mark_t mark)

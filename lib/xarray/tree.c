@@ -202,7 +202,7 @@ static void lower_root(struct xarray *xa)
 	}
 }
 
-void xa_tree_settle(struct xarray *xa, struct xa_node *node)
+void xa_tree_propagate(struct xarray *xa, struct xa_node *node)
 {
 	struct xa_node *path[XA_MAX_HEIGHT];
 	unsigned int depth = xa_tree_path(xa, node->index, node->shift, path);
@@ -220,7 +220,7 @@ void xa_slot_erase(struct xarray *xa, struct xa_node *node, unsigned int head)
 	xa_node_clear(node, bits_range(head, last));
 	if (node->count)
 		node_retrack(xa, node, was);
-	xa_tree_settle(xa, node);
+	xa_tree_propagate(xa, node);
 }
 
 /* The shift is passed down so that leaves, most of a tree, are never read. */

@@ -40,7 +40,7 @@ unsigned int xa_tree_cost(const struct xarray *xa, unsigned long index,
 			  unsigned int shift);
 
 /* Restores the invariants above a changed @node, which may get deleted. */
-void xa_tree_settle(struct xarray *xa, struct xa_node *node);
+void xa_tree_propagate(struct xarray *xa, struct xa_node *node);
 
 /* Frees an unhooked subtree after a grace period. */
 void xa_tree_retire(struct xarray *xa, struct xa_node *top);

@@ -4,7 +4,7 @@
  * that carry a kept mark.
  *
  * A node that it enters stays in the tree, and the slots cut from it move to a
- * proxy: a spare node that stands in for it in the cut. So a cut is a tree
+ * proxy node: a spare node that stands in for it in the cut. So a cut is a tree
  * too, with proxies at the top and untouched subtrees below. A first pass
  * counts the proxies, so that the second cannot fail halfway.
  */
@@ -47,15 +47,15 @@ static struct xa_bits slots_in_range(const struct trim *trim,
 
 static struct verdict judge(const struct trim *trim, const struct xa_node *node)
 {
-	struct xa_bits spared = node_marked(node, trim->keep_marks);
-	struct verdict verdict = { .cut = slots_in_range(trim, node, &spared) };
+	struct xa_bits kept = node_marked(node, trim->keep_marks);
+	struct verdict verdict = { .cut = slots_in_range(trim, node, &kept) };
 	unsigned int offset;
 
 	if (node->shift)
-		bits_for_each(offset, bits_and(verdict.cut, spared))
+		bits_for_each(offset, bits_and(verdict.cut, kept))
 			if (is_child(node->slots[offset]))
 				bits_set(&verdict.enter, offset);
-	bits_remove(&verdict.cut, spared);
+	bits_remove(&verdict.cut, kept);
 	return verdict;
 }
 
@@ -194,7 +194,7 @@ int xa_trim_locked(struct xa_cut *cut, unsigned long first, unsigned long last,
 		return err;
 	cut->root = trim_node(&trim, root);
 	tree_unhooked(xa);
-	xa_tree_settle(xa, root);
+	xa_tree_propagate(xa, root);
 	return 0;
 }
 

@@ -15,14 +15,14 @@ enum window {
 };
 
 static _Thread_local enum window awaited;
-static struct task rival;
+static struct task racer;
 static struct file *other;
 
 /* Has `run` called once, when this thread next comes to the window. */
 static void race(enum window window, long (*run)(struct file *),
 		 struct file *file)
 {
-	rival = (struct task){ .run = run, .file = file };
+	racer = (struct task){ .run = run, .file = file };
 	awaited = window;
 }
 
@@ -31,14 +31,14 @@ static void pass(enum window window)
 	if (window != awaited)
 		return;
 	awaited = NO_WINDOW;
-	task_start(&rival, rival.run, rival.file);
-	task_join(&rival);
+	task_start(&racer, racer.run, racer.file);
+	task_join(&racer);
 }
 
-static long rival_result(void)
+static long racer_result(void)
 {
-	ck_assert(rival.done);
-	return rival.result;
+	ck_assert(racer.done);
+	return racer.result;
 }
 
 /* Each of these needs its --wrap in Makemodule.am. */
@@ -115,7 +115,7 @@ START_TEST(a_reader_is_not_sent_a_folio_that_was_reused_under_it)
 	other = hole_new(PAGE);
 	race(AFTER_SLOT_LOAD, reuse_the_folio, file);
 	assert_pattern(file, 0, PAGE);
-	ck_assert(rival_result());
+	ck_assert(racer_result());
 	file_close(other);
 	file_close(file);
 	stop_cache();
@@ -133,7 +133,7 @@ START_TEST(a_reader_with_the_old_size_is_not_sent_a_truncates_zeros)
 
 	race(BEFORE_LOOKUP, shorten, file);
 	ck_assert_int_eq(file_read(file, 0, NULL, PAGE), 7);
-	ck_assert_int_eq(rival_result(), 0);
+	ck_assert_int_eq(racer_result(), 0);
 	file_close(file);
 	stop_cache();
 }
@@ -150,7 +150,7 @@ START_TEST(reclaim_spares_a_folio_pinned_after_it_was_chosen)
 
 	race(BEFORE_TREE_LOCK, pin, file);
 	ck_assert_uint_eq(reclaim_pages(cache, 1), 0);
-	ck_assert_int_eq(rival_result(), 0);
+	ck_assert_int_eq(racer_result(), 0);
 	assert_sound();
 	file_close(file);
 	stop_cache();
@@ -171,7 +171,7 @@ START_TEST(a_reader_that_sees_an_appends_size_sees_its_data)
 
 	race(AFTER_SIZE_RISES, read_last_byte, file);
 	fill_range(file, 10, 10, 'a');
-	ck_assert_int_eq(rival_result(), 'a');
+	ck_assert_int_eq(racer_result(), 'a');
 	file_close(file);
 	stop_cache();
 }
@@ -189,7 +189,7 @@ START_TEST(write_back_that_can_take_an_append_writes_all_of_it)
 
 	race(AFTER_FOLIO_UNLOCK, write_back, file);
 	fill_range(file, 10, 10, 'a');
-	ck_assert_int_eq(rival_result(), 20);
+	ck_assert_int_eq(racer_result(), 20);
 	file_close(file);
 	stop_cache();
 }

@@ -15,7 +15,7 @@ static void start(uint64_t max_folio)
 	start_cache(&config);
 }
 
-/* The thread stands back for a settler. Requests still help. */
+/* The thread stands back for pc_drain(). Requests still help. */
 static void hold_reaper(void)
 {
 	cache->reaper->drainers++;
@@ -67,7 +67,7 @@ static long drain(struct file *file)
 	return 0;
 }
 
-START_TEST(rule_1_reclaim_leaves_unhooked_folios_to_the_reaper)
+START_TEST(rule_1_reclaim_leaves_detached_folios_to_the_reaper)
 {
 	struct file *file;
 
@@ -76,7 +76,7 @@ START_TEST(rule_1_reclaim_leaves_unhooked_folios_to_the_reaper)
 	read_range(file, 0, MIB);
 	hold_reaper();
 	ck_assert_int_eq(file_truncate(file, 0), 0);
-	/* New folios now sit where the unhooked ones believe they are. */
+	/* New folios now sit where the detached ones believe they are. */
 	fill_range(file, 0, MIB, 'n');
 	ck_assert_int_eq(sync_file(file), 0);
 
@@ -90,7 +90,7 @@ START_TEST(rule_1_reclaim_leaves_unhooked_folios_to_the_reaper)
 }
 END_TEST
 
-START_TEST(rule_1_the_shrinker_leaves_unhooked_nodes_to_the_reaper)
+START_TEST(rule_1_the_shrinker_leaves_detached_nodes_to_the_reaper)
 {
 	struct file *file;
 
@@ -130,7 +130,7 @@ START_TEST(rule_1_the_reaper_waits_for_readers_inside_the_cut)
 }
 END_TEST
 
-START_TEST(rule_1_a_view_outlives_the_truncate_of_its_pages)
+START_TEST(rule_1_a_folio_vec_outlives_the_truncate_of_its_pages)
 {
 	struct file *file, *other;
 	struct pc_folio_vec vec;
@@ -190,7 +190,7 @@ END_TEST
 
 START_TEST(rule_3_a_request_waits_for_memory_outside_the_io_lock)
 {
-	struct pc_folio_vec *views = calloc(8, sizeof(*views));
+	struct pc_folio_vec *vecs = calloc(8, sizeof(*vecs));
 	struct file *hog, *file;
 	struct task reading;
 
@@ -198,9 +198,9 @@ START_TEST(rule_3_a_request_waits_for_memory_outside_the_io_lock)
 	hog = hole_new(8 * MIB);
 	file = file_new(4 * MIB, 0);
 	for (int i = 0; i < 8; i++)
-		ck_assert_int_eq(pc_read(hog->mapping, &hog->ra, i * MIB, MIB,
-					 &views[i]),
-				 MIB);
+		ck_assert_int_eq(
+			pc_read(hog->mapping, &hog->ra, i * MIB, MIB, &vecs[i]),
+			MIB);
 	task_start(&reading, read_second_mib, file);
 	wait_until(stats().memory_stalls);
 	/* Neither of these may wait behind it. */
@@ -209,9 +209,9 @@ START_TEST(rule_3_a_request_waits_for_memory_outside_the_io_lock)
 	assert_blocked(&reading);
 
 	for (int i = 0; i < 8; i++)
-		pc_folio_vec_release(&views[i]);
+		pc_folio_vec_release(&vecs[i]);
 	ck_assert_int_eq(task_join(&reading), 5);
-	free(views);
+	free(vecs);
 	file_close(hog);
 	file_close(file);
 	stop_cache();
@@ -468,7 +468,8 @@ START_TEST(rule_7_pins_leave_room_beside_data_that_cannot_be_written)
 	full = file_new(0, 5 * MIB);
 	fill_failing(full, 0, 5 * MIB, -EIO);
 
-	/* Neither asking for pins nor gaining them may take the last quarter.
+	/*
+	 * Neither asking for pins nor gaining them may take the last quarter.
 	 */
 	ck_assert_int_eq(pc_pin(pinned->mapping, 0, 3 * MIB), -EIO);
 	ck_assert_uint_eq(stats().state.pinned_pages, 1);
@@ -503,12 +504,13 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests,
-		       rule_1_reclaim_leaves_unhooked_folios_to_the_reaper);
+		       rule_1_reclaim_leaves_detached_folios_to_the_reaper);
 	tcase_add_test(tests,
-		       rule_1_the_shrinker_leaves_unhooked_nodes_to_the_reaper);
+		       rule_1_the_shrinker_leaves_detached_nodes_to_the_reaper);
 	tcase_add_test(tests,
 		       rule_1_the_reaper_waits_for_readers_inside_the_cut);
-	tcase_add_test(tests, rule_1_a_view_outlives_the_truncate_of_its_pages);
+	tcase_add_test(tests,
+		       rule_1_a_folio_vec_outlives_the_truncate_of_its_pages);
 	tcase_add_test(tests, rule_2_an_allocation_reaps_before_it_evicts);
 	tcase_add_test(tests, rule_2_a_files_own_counters_are_exact);
 	tcase_add_test(tests,

@@ -38,7 +38,8 @@ struct backing_store {
 
 	/* Entries. The counters' changes go in the delta. */
 
-	/* A new folio has replaced values. Returns the shadow in `first`, or 0.
+	/*
+	 * A new folio has replaced values. Returns the shadow in `first`, or 0.
 	 */
 	unsigned long (*replace_values)(struct pc_folio *folio,
 					unsigned long first,
@@ -90,7 +91,8 @@ struct backing_store {
 
 	/* The unpinned pages that must stay in memory, whatever nodes need. */
 	unsigned long (*min_resident)(struct pc_cache *cache);
-	/* Optional: whether reclaim's dirty victims will be written in order.
+	/*
+	 * Optional: whether reclaim's dirty victims will be written in order.
 	 */
 	bool (*can_pageout)(struct pc_cache *cache);
 	/* Optional: starts writing those victims in the background. */
@@ -99,7 +101,8 @@ struct backing_store {
 	bool (*pageout_running)(struct pc_cache *cache);
 	/* Optional: a request waits for memory, and nothing can be evicted. */
 	void (*reclaim_stalled)(struct pc_cache *cache);
-	/* Cleans pages now, for pc_reclaim(). False if it is no use to retry.
+	/*
+	 * Cleans pages now, for pc_reclaim(). False if it is no use to retry.
 	 */
 	bool (*clean_pages)(struct pc_cache *cache, bool first_call);
 	/* Cleans all of a mapping's pages now, for pc_evict(). */
@@ -113,7 +116,8 @@ struct backing_store {
 	/* Does all that could make zero_edge() fail. */
 	int (*prepare_edge)(struct invalidation *inv, struct edge *edge);
 	void (*zero_edge)(struct invalidation *inv, struct edge *edge);
-	/* Deals with the MARK_DATA folios that DONTNEED left in [start, end).
+	/*
+	 * Deals with the MARK_DATA folios that DONTNEED left in [start, end).
 	 */
 	void (*dontneed)(struct invalidation *inv, uint64_t start,
 			 uint64_t end);

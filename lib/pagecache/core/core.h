@@ -221,7 +221,7 @@ int mapping_write_file(struct pc_mapping *mapping, const struct iovec *iov,
 
 /* errseq.c */
 void errseq_set_writeback_error(struct pc_mapping *mapping, int err);
-/* The count that a new stream starts from. */
+/* The count that a newly opened file starts from. */
 unsigned int errseq_sample(struct pc_mapping *mapping);
 
 #endif

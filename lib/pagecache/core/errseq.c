@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
 /*
- * A mapping's error sequence, which reports each error once to each stream.
+ * A mapping's error sequence, which reports each error once to each open file.
  *
- * The sequence is one word, so an error and its count change together. A stream
- * remembers the count at its last report, and has news when the count differs.
+ * The sequence is one word, so an error and its count change together. An open
+ * file remembers the count at its last report, and reports when that differs.
  *
- * A new stream starts one behind if no stream has seen the latest error, so
+ * A newly opened file starts one behind if the latest error is unreported, so
  * that the error is not lost with the descriptor that caused it. The exception
  * is a write-back error that no longer matters: the cache keeps the folios that
  * failed, and has since written or discarded them all.
  */
 #include "core.h"
 
-/* The kinds of error that no stream has been told of. */
+/* The kinds of error that no open file has been told of. */
 enum {
 	UNSEEN_WRITEBACK = 1 << 0, /* the cache still has the data */
 	UNSEEN_LOSS = 1 << 1, /* from pc_mapping_set_error() */

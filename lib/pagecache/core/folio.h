@@ -26,8 +26,8 @@
  *
  *	(1) folios_clear_dirty_locked()   (2) pc_truncate() and its kin
  *
- * A write of whole pages dirties its folios while they are still FILLING. While
- * a folio is CLEAN or DIRTY, its LRU state says which list it is on:
+ * A write of whole pages dirties its folios while they are still FILLING. A
+ * cached folio also has an LRU state, LRU_*, which says what list it is on:
  *
  *	              lruvec_add_folios(), lru_putback()
  *	ISOLATED ---------------------------------------> INACTIVE <-+

@@ -9,8 +9,8 @@
  * - Reclaim and split freeze the count first, so a reader either holds them off
  *   or fails to get its reference. If it gets one on the descriptor's next
  *   life, the slot has changed.
- * - A sweep or a failed fill clears the slot, then drops the tree's reference.
- *   A reader that passed its check keeps the folio until it is done.
+ * - A batched truncate or a failed fill clears the slot, then drops the tree's
+ * reference. A reader that passed its check keeps the folio until it is done.
  * - Trim leaves the slot as it is, inside an detached subtree, so the check
  *   cannot fail. There the tree's reference outlasts a grace period instead.
  *

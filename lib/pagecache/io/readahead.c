@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reading what nobody has asked for yet.
+ * Readahead, WILLNEED and warming: reading pages before they are asked for.
  *
- * A stream earns a window in proportion to how far it has read in order, so
- * that a wrong guess wastes no more than the stream has used. The window is
- * kept full in chunks, which background threads read side by side: on a slow
- * source it is the number of reads in flight that sets the rate.
+ * An open file's window grows with how far it has been read in order, so that a
+ * wrong guess wastes no more than the reader has used. The window is kept full
+ * in chunks, which background threads read side by side: on a slow source it is
+ * the number of reads in flight that sets the rate.
  */
 #include "io.h"
 
@@ -118,7 +118,7 @@ static unsigned long window_pages(struct pc_cache *cache, uint64_t run,
 		window = min_of(4 * window, limit);
 	else
 		window = min_of(window, limit);
-	/* Several streams must fit without evicting each other's windows. */
+	/* Several readers' windows must fit without evicting each other. */
 	return min_of(window, cache_pages(cache) / 16);
 }
 
@@ -165,7 +165,7 @@ void pc_willneed(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
 	unsigned long index = page_of(offset);
 	unsigned long end = pages_for(
 		range_end(offset, min_of(length, most), pc_size(mapping)));
-	/* Half of the threads, which leaves the others to streams. */
+	/* Half of the threads, which leaves the others to readahead. */
 	unsigned long share =
 		align_up(excess_of(end, index) / (WORK_MAX_THREADS / 2) + 1,
 			 CHUNK_PAGES);

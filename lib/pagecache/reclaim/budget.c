@@ -13,7 +13,7 @@
  */
 #include "internal.h"
 
-/* Views end without telling anyone, so a stalled request has to look. */
+/* Dropping a reference wakes no waiter, so a stalled request has to poll. */
 #define STALL_POLL_MS 1
 /* How often a request may lose the room it made, before it joins the queue. */
 #define UNQUEUED_TRIES 4
@@ -117,7 +117,8 @@ static int reserve_at_head(struct pc_cache *cache, unsigned long pages)
 			return 0;
 		if (err == -EAGAIN)
 			continue;
-		/* Dirty throttling keeps room for requests, but not for this.
+		/*
+		 * Dirty throttling keeps room for requests, but not for this.
 		 */
 		if (!pages && load_relaxed(failures) != failures_before &&
 		    nothing_evictable(cache))

@@ -118,6 +118,7 @@ static void isolate_victims(struct pc_cache *cache, struct folio_batch *batch,
 	lruvec_unlock(cache);
 }
 
+/* Evicts each run of folios that have the same mapping. */
 static unsigned long evict_runs(struct folio_batch *batch)
 {
 	unsigned long evicted = 0;

@@ -48,7 +48,8 @@ struct pc_folio *next_victim(struct pc_cache *cache);
 /* Picks victims ahead of need, so that pageout can write them in time. */
 void pick_victims_ahead(struct pc_cache *cache);
 
-/* discard.c: frees part of a batch whose grace period is over. True at its end.
+/*
+ * discard.c: frees part of a batch whose grace period is over. True at its end.
  */
 bool discard_some(struct reap_batch *batch);
 

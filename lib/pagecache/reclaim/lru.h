@@ -2,9 +2,9 @@
 /*
  * The inactive and active lists, and the policy that moves folios between them.
  *
- * This is all that the rest of the cache knows of eviction order. It knows
- * nothing of trees, dirtiness or references. The caller holds the LRU lock for
- * everything but noting a use.
+ * These functions decide the order of eviction. They know nothing of trees,
+ * dirtiness or references. The caller holds the LRU lock for everything but
+ * noting a use.
  */
 #ifndef PC_LRU_H
 #define PC_LRU_H
@@ -24,9 +24,9 @@ struct lru {
 	/* Set it after lru_init() if evictions will leave no shadows. */
 	bool shadowless;
 
-	/* Pages brought in so far. Hits read it, to date their use. */
+	/* Pages brought in so far. Hits read it, for the time of their use. */
 	_Atomic uint32_t clock;
-	/* Room that the active list never had, or lost, since the last pick. */
+	/* Pages that the active list may take without displacing any. */
 	unsigned long free_active;
 
 	union {
@@ -34,11 +34,11 @@ struct lru {
 			unsigned long age;
 		} classic;
 		struct {
-			/* The inactive list's share, as steered. */
-			unsigned long share;
-			/* Its pages beyond that, at the last eviction. */
+			/* The inactive target, as refaults have moved it. */
+			unsigned long target;
+			/* Inactive pages beyond that, at the last eviction. */
 			unsigned long surplus;
-			/* Its pages that wait for their first reader. */
+			/* Inactive pages that wait for their first reader. */
 			unsigned long waiting;
 		} tuned;
 	};
@@ -90,13 +90,14 @@ void lru_resize(struct lru *lru, unsigned long capacity);
 
 /*
  * Lists a new folio, and sets up the policy's fields in it. Bringing it in is
- * its first use. `shadow` is what was in its place, or 0. Returns whether that
+ * its first use. `shadow` is what its slot held, or 0. Returns whether that
  * made it a refault that was activated.
  */
 bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow);
 /*
- * Dates a use without counting it, as for the first of a folio that was read
- * ahead. Like the next two it takes no lock, and writes to the folio alone.
+ * Records the time of a use without counting it, as for the first of a folio
+ * that was read ahead. Like the next two it takes no lock, and writes to the
+ * folio alone.
  */
 void lru_set_use_time(struct lru *lru, struct pc_folio *folio);
 /* Notes one further use. */
@@ -109,7 +110,9 @@ void lru_touch_part(struct lru *lru, struct pc_folio *folio,
 		    unsigned long pages);
 /* Takes a folio off its list and leaves it in LRU_ISOLATED. */
 void lru_remove(struct lru *lru, struct pc_folio *folio);
-/* Cuts a run out by its two ends. The caller gives its folios a new place. */
+/*
+ * Cuts a run out by its two ends. The caller gives its folios a new LRU state.
+ */
 void lru_remove_run(struct lru *lru, const struct lru_run *run);
 /*
  * Lists `tail`, split off the listed `head`, beside it with the same history.

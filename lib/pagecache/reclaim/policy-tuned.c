@@ -1,66 +1,89 @@
 // SPDX-License-Identifier: MIT
 /*
- * Our refinement of the workingset rule.
+ * The tuned eviction policy: a refault is activated only if the folio is likely
+ * to be used again sooner than the one that it would displace.
  *
- * The classic rule (policy-classic.c) asks whether a refaulting folio would fit
- * if the active list made way. It never asks whether the active list should.
- * Under a loop longer than the cache, then, each folio either is turned away or
- * displaces one that is due back sooner, and nothing hits. And half the cache
- * is spent on trials, whether or not any folio passes.
+ *	                 +--- second chance ---+
+ *	                 v                     |
+ *	activation --> [ head     active    tail ]  tail: the victim candidate
+ *	    ^                                  |
+ *	    | used       +---- deactivation ---+
+ *	    |            v
+ *	    |  fault --> [ head   inactive  tail ] --> eviction
+ *	    +----------------------------------+
  *
- * So compare the two folios. The clock counts pages brought in, each use leaves
- * its reading in the folio, and eviction carries that into the shadow. At a
- * refault, the time since the last use is the folio's reuse distance. Its rival
- * is the active tail, whose own next reuse distance is at least the time it has
- * lain idle. The refault wins if its distance is less than that. In a loop it
- * never is, so the part that is resident stays and hits on every pass. When the
- * working set moves, the old one idles, and the new one wins on its second
- * pass. This is the test that LIRS makes with a stack, made with two dates.
+ * The quantities, all in pages:
  *
- * A distance is near if it is less than the cache, and otherwise far. A far one
- * is weak evidence: among many cold folios, some come back early by chance, and
- * a swap that gains nothing still costs a miss. It must win by a margin.
+ *	clock	the pages brought into the cache so far
+ *	C	the cache's capacity
+ *	D	a refault's reuse distance: the clock now, less the clock at
+ *		the folio's last use, which its shadow has kept
+ *	I	the victim candidate's idle time: the clock now, less the clock
+ *		at its last use
+ *	T	the inactive target: how long the inactive list should be
  *
- * With shadows to judge by, trials need little room, but a folio judged from
- * its shadow has already missed twice. Where data is reused soon and then never
- * again, that is every use it has. So the refaults that beat their rival also
- * steer the inactive list's share. A near one is a hit that LRU would have had,
- * and the share grows by its size. A far one is a hit that only the active list
- * can have, and the share shrinks. A scan has no refaults and a settled loop no
- * winners, so neither moves it.
+ * Activation. Linux activates a refault that would fit if the active list made
+ * way, and never asks whether it should. Under a loop longer than the cache,
+ * each activated folio then displaces one that is due back sooner, and nothing
+ * hits. But the candidate's next reuse distance is at least I, so the exchange
+ * gains only if
  *
- * Hits leave a count of uses. At the active tail a use buys another lap, so
- * that list is ordered by frequency as well as age. At the inactive tail one
- * use is enough for activation. Room that the active list is not using goes to
- * whatever comes first: such filler costs nothing, and is all a loop needs.
+ *	D < I
+ *
+ * In a loop that never holds, so the resident part stays and hits on every
+ * pass. When the working set moves, I grows, and the new set is activated on
+ * its second pass. LIRS makes the same test with a stack.
+ *
+ * A refault is near if D < C, and otherwise far. Among many cold folios some
+ * come back early by chance, and a useless exchange still costs a miss. So a
+ * far refault is activated only if D < I / FAR_MARGIN.
+ *
+ * The inactive target. Shadows let the inactive list be short, but a folio that
+ * is judged from its shadow has missed twice already, and some data is only
+ * ever used twice. So each refault with D < I moves T by its own size:
+ *
+ *	near	LRU would have had this hit		T grows
+ *	far	only the active list can have it	T shrinks
+ *
+ * A scan has no refaults, and a steady loop has none with D < I, so neither
+ * moves T.
+ *
+ * Second chances. Hits count a folio's uses, up to LRU_MAX_USES. A folio at the
+ * active tail that has a use left loses it, and goes back to the head. So that
+ * list is ordered by frequency as well as by age. At the inactive tail, one use
+ * is enough for activation.
+ *
+ * Probation. While the active list has free pages, new folios go straight onto
+ * it, which is how part of a loop becomes resident. They are probationary until
+ * they have had a second chance: any refault with D < I displaces them.
  */
 #include <sys/param.h>
 
 #include "policy.h"
 
-/* A far refault's rival must have been idle for this many of its distance. */
+/* A far refault needs I to be this many times D. */
 #define FAR_MARGIN 3
 
 /*
  * Shadows are dropped when there are too many, and then no refault comes to
- * challenge a dead working set. After this many caches of idleness it yields
- * what room it can unasked. A loop so long could hit only one time in as many.
+ * displace a dead working set. So T goes to its maximum once I is this many
+ * times C. A loop that long could hit only once in that many reads.
  */
 #define STALE_CACHES 16
 
 /* A folio's history. The low half is the clock at its activation. */
-#define GRACE_LAP (1UL << 32)
-#define GRACE_LAPS (LRU_MAX_USES * GRACE_LAP)
-#define FILLER (1UL << 34) /* active, but has done nothing to earn it */
+#define GRACE_CHANCE (1UL << 32)
+#define GRACE_CHANCES (LRU_MAX_USES * GRACE_CHANCE)
+#define PROBATIONARY (1UL << 34) /* active only because there was room */
 #define WAITING (1UL << 35) /* counted in tuned.waiting */
 
-/* A shadow's cookie. The low half is the clock at the last use. */
+/* The eviction cookie. The low half is the clock at the last use. */
 #define NEVER_USED (1UL << 32)
 
-_Static_assert(LRU_MAX_USES == 3, "the laps of grace are a two-bit field");
+_Static_assert(LRU_MAX_USES == 3, "GRACE_CHANCES is a two-bit field");
 
 /* Enough to see a burst of uses through, and too little for a loop to miss. */
-static unsigned long least_share(const struct lru *lru)
+static unsigned long min_inactive_target(const struct lru *lru)
 {
 	return lru_pages(lru) / 100 + 1;
 }
@@ -71,19 +94,19 @@ static unsigned long active_reserve(const struct lru *lru)
 	return lru_pages(lru) * 3 / 8;
 }
 
-static unsigned long most_share(const struct lru *lru)
+static unsigned long max_inactive_target(const struct lru *lru)
 {
 	return lru_pages(lru) - active_reserve(lru);
 }
 
-static uint32_t since(struct lru *lru, uint32_t then)
+static uint32_t clock_since(struct lru *lru, uint32_t then)
 {
 	return lru_clock(lru) - then;
 }
 
 static uint32_t idle_time(struct lru *lru, struct pc_folio *folio)
 {
-	return since(lru, folio_used_at(folio));
+	return clock_since(lru, folio_used_at(folio));
 }
 
 static bool active_is_stale(struct lru *lru)
@@ -92,87 +115,89 @@ static bool active_is_stale(struct lru *lru)
 					    STALE_CACHES * lru->capacity;
 }
 
-/* How long the inactive list should be. */
-static unsigned long inactive_share(struct lru *lru)
+/* T, with room for the readahead that waits for its reader. */
+static unsigned long inactive_target(struct lru *lru)
 {
-	unsigned long share = MAX(lru->tuned.share, least_share(lru));
+	unsigned long target = MAX(lru->tuned.target, min_inactive_target(lru));
 
 	if (lru->shadowless || active_is_stale(lru))
-		return most_share(lru);
-	return MIN(share + lru->tuned.waiting, most_share(lru));
+		return max_inactive_target(lru);
+	return MIN(target + lru->tuned.waiting, max_inactive_target(lru));
 }
 
-static void steer_share(struct lru *lru, long pages)
+static void adjust_target(struct lru *lru, long pages)
 {
-	long share = MAX(lru->tuned.share, least_share(lru)) + pages;
+	long target = MAX(lru->tuned.target, min_inactive_target(lru)) + pages;
 
-	lru->tuned.share = MIN((unsigned long)MAX(share, 0), most_share(lru));
+	lru->tuned.target =
+		MIN((unsigned long)MAX(target, 0), max_inactive_target(lru));
 }
 
 /*
- * When a whole set is activated at once, laps go by in no time, and the old
- * set's counts would outlast newcomers that have had no chance of a hit. So a
- * newcomer has as many laps of grace, until the active reserve could have been
- * replaced.
+ * When a whole set is activated at once, the list rotates quickly, and the old
+ * set's uses would outlast new folios that have had no time for a hit. So a
+ * newly activated folio gets LRU_MAX_USES second chances for free, until the
+ * active reserve could have been replaced.
  */
 static void grant_grace(struct lru *lru, struct pc_folio *folio)
 {
-	folio->history = GRACE_LAPS | lru_clock(lru);
+	folio->history = GRACE_CHANCES | lru_clock(lru);
 }
 
 static bool in_grace(struct lru *lru, struct pc_folio *folio)
 {
-	return folio->history & GRACE_LAPS &&
-	       since(lru, folio->history) < active_reserve(lru);
+	return folio->history & GRACE_CHANCES &&
+	       clock_since(lru, folio->history) < active_reserve(lru);
 }
 
-/* Sends the active tail round again, if it can pay for the lap. */
-static bool spare_active(struct lru *lru, struct pc_folio *folio)
+/* Moves the active tail to the head, if it has a use or a free chance left. */
+static bool give_second_chance(struct lru *lru, struct pc_folio *folio)
 {
 	unsigned int uses = folio_uses(folio);
 
 	if (uses)
 		folio_set_uses(folio, uses - 1);
 	else if (in_grace(lru, folio))
-		folio->history -= GRACE_LAP;
+		folio->history -= GRACE_CHANCE;
 	else
 		return false;
-	folio->history &= ~FILLER;
+	folio->history &= ~PROBATIONARY;
 	lru_move(lru, folio, LRU_ACTIVE);
 	return true;
 }
 
 /* The folio that an activation would displace. The list must not be empty. */
-static struct pc_folio *find_rival(struct lru *lru)
+static struct pc_folio *find_candidate(struct lru *lru)
 {
 	unsigned long steps = LRU_MAX_STEPS * lru->active.pages;
 
-	while (steps && spare_active(lru, lru_tail(&lru->active)))
+	while (steps && give_second_chance(lru, lru_tail(&lru->active)))
 		steps--;
 	return lru_tail(&lru->active);
 }
 
 /*
- * The same for a near refault. Counts can carry an idle set past a few folios
- * that are in use but have spent theirs, and one of those would then stand at
- * the tail and defeat all comers. So once a folio that this refault beats has
- * gone by, hold out for such a one.
+ * The same for a near refault. Second chances can rotate an idle set past a
+ * folio that is in use but has none left. That folio would stay at the tail,
+ * with a small I, and block every activation. So once a folio with D < I has
+ * been rotated, keep rotating until the tail is such a folio.
  */
-static struct pc_folio *find_near_rival(struct lru *lru, uint32_t distance)
+static struct pc_folio *find_near_candidate(struct lru *lru, uint32_t distance)
 {
 	unsigned long steps = LRU_MAX_STEPS * lru->active.pages;
-	bool holding_out = false;
+	bool seen_beaten = false;
 
 	while (steps--) {
 		struct pc_folio *folio = lru_tail(&lru->active);
 		bool beaten = distance < idle_time(lru, folio);
 
-		/* Filler in such recent use is as much a newcomer. */
-		if (!beaten && folio->history & FILLER && folio_uses(folio))
+		/* A probationary folio used this recently counts as new too. */
+		if (!beaten && folio->history & PROBATIONARY &&
+		    folio_uses(folio))
 			grant_grace(lru, folio);
-		if (spare_active(lru, folio))
-			holding_out |= beaten;
-		else if (holding_out && !beaten)
+		if (give_second_chance(lru, folio))
+			seen_beaten |= beaten;
+		else if (seen_beaten && !beaten)
 			lru_move(lru, folio, LRU_ACTIVE);
 		else
 			break;
@@ -180,27 +205,28 @@ static struct pc_folio *find_near_rival(struct lru *lru, uint32_t distance)
 	return lru_tail(&lru->active);
 }
 
-/* Judges a refault against its rival, and steers the share by the result. */
-static bool challenge(struct lru *lru, uint32_t distance, long pages)
+/* Compares D with I, and moves T by the result. */
+static bool should_activate(struct lru *lru, uint32_t distance, long pages)
 {
 	bool near = distance < lru->capacity;
-	struct pc_folio *rival;
+	struct pc_folio *candidate;
 	uint32_t idle;
 
 	if (!lru->active.pages)
 		return true;
-	rival = near ? find_near_rival(lru, distance) : find_rival(lru);
-	idle = idle_time(lru, rival);
+	candidate =
+		near ? find_near_candidate(lru, distance) : find_candidate(lru);
+	idle = idle_time(lru, candidate);
 	if (distance >= idle)
 		return false;
-	/* Beating filler takes no margin, and says nothing of the share. */
-	if (rival->history & FILLER)
+	/* Displacing a probationary folio needs no margin, and leaves T. */
+	if (candidate->history & PROBATIONARY)
 		return true;
 	if (near) {
-		steer_share(lru, pages);
+		adjust_target(lru, pages);
 		return true;
 	}
-	steer_share(lru, -pages);
+	adjust_target(lru, -pages);
 	return distance < idle / FAR_MARGIN;
 }
 
@@ -216,9 +242,9 @@ static bool take_room(unsigned long *room, struct pc_folio *folio,
 
 static enum lru_state tuned_admit(struct lru *lru, struct pc_folio *folio)
 {
-	if (!take_room(&lru->free_active, folio, inactive_share(lru)))
+	if (!take_room(&lru->free_active, folio, inactive_target(lru)))
 		return LRU_INACTIVE;
-	folio->history = FILLER;
+	folio->history = PROBATIONARY;
 	return LRU_ACTIVE;
 }
 
@@ -227,7 +253,8 @@ static enum lru_state tuned_refault(struct lru *lru, struct pc_folio *folio,
 {
 	if (cookie & NEVER_USED)
 		return tuned_admit(lru, folio);
-	if (challenge(lru, since(lru, cookie), folio_pages(folio))) {
+	if (should_activate(lru, clock_since(lru, cookie),
+			    folio_pages(folio))) {
 		grant_grace(lru, folio);
 		return LRU_ACTIVE;
 	}
@@ -246,8 +273,8 @@ static void stop_waiting(struct lru *lru, struct pc_folio *folio)
 
 /*
  * A short inactive list would evict readahead before its reader came. Such a
- * folio goes round again, for up to half a cache of the clock, and the list is
- * longer by its size meanwhile.
+ * folio goes back to the head, for up to half a cache of the clock, and the
+ * list is longer by its size meanwhile.
  */
 static bool wait_for_reader(struct lru *lru, struct pc_folio *folio)
 {
@@ -261,15 +288,16 @@ static bool wait_for_reader(struct lru *lru, struct pc_folio *folio)
 }
 
 /*
- * A demoted folio has had its chance. If it has been idle for longer than the
- * inactive tail it goes first, rather than cut short every trial on the list.
+ * Deactivates the active tail. If that has been idle for longer than the
+ * inactive tail, it is evicted first, so that new folios keep their time on the
+ * list.
  */
 static void age_active(struct lru *lru)
 {
 	struct pc_folio *folio = lru_tail(&lru->active);
 	bool oldest;
 
-	if (spare_active(lru, folio))
+	if (give_second_chance(lru, folio))
 		return;
 	oldest = lru->inactive.pages &&
 		 idle_time(lru, folio) >
@@ -294,13 +322,13 @@ static struct pc_folio *age_inactive(struct lru *lru)
 
 static struct pc_folio *tuned_age(struct lru *lru)
 {
-	unsigned long share = inactive_share(lru);
+	unsigned long target = inactive_target(lru);
 
-	if (lru->inactive.pages < share) {
+	if (lru->inactive.pages < target) {
 		age_active(lru);
 		return NULL;
 	}
-	lru->tuned.surplus = lru->inactive.pages - share;
+	lru->tuned.surplus = lru->inactive.pages - target;
 	return age_inactive(lru);
 }
 

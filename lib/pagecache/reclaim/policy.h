@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What an eviction policy is asked, and the list operations it answers with.
+ * The interface of an eviction policy, and the list operations that one may
+ * use. To add a policy, write its table and list that in policies[] in lru.c.
  *
- * Hits are not among the questions. A hit counts itself in the folio's `uses`
- * and dates itself in `used_at`, whatever the policy, and the policy finds
- * those marks when the folio reaches the tail of its list.
+ * A hit does not call the policy. It raises the folio's `uses` and sets its
+ * `used_at`, and the policy reads those when the folio reaches the tail of its
+ * list.
  */
 #ifndef PC_POLICY_H
 #define PC_POLICY_H
@@ -21,7 +22,7 @@
  */
 #define LRU_MAX_STEPS 16
 
-/* A shadow holds this much for the policy, beside its epoch and a set bit. */
+/* The eviction cookie: the bits of a shadow that are the policy's to use. */
 #define LRU_COOKIE_BITS (62 - REFAULT_EPOCH_BITS)
 #define LRU_COOKIE_MASK ((1UL << LRU_COOKIE_BITS) - 1)
 

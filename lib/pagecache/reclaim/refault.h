@@ -21,7 +21,8 @@
 /* 1.5, 2 and 4 times the cache. */
 #define REFAULT_SIZES 3
 
-/* What a policy does with pages that come back from too far to keep them all.
+/*
+ * What a policy does with pages that come back from too far to keep them all.
  */
 enum refault_model {
 	REFAULT_KEEPS_NEAREST, /* loses them all, as LRU does */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Frees tree nodes that hold only shadows, oldest first, when there are too
- * many. */
+/* The shrinker frees the oldest shadow-only nodes when there are too many. */
 #include "internal.h"
 
 #define SHRINK_BATCH 1024

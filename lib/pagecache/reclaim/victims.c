@@ -31,7 +31,8 @@ static unsigned long readahead_limit(struct pc_cache *cache)
 	return cache_pages(cache) / 8;
 }
 
-/* The oldest unused readahead, once it has been read or has waited long enough.
+/*
+ * The oldest unused readahead, once it has been read or has waited long enough.
  */
 static struct pc_folio *expired_readahead(struct pc_cache *cache)
 {
@@ -66,7 +67,7 @@ static bool should_await_pageout(struct pc_cache *cache)
 	       cache->lruvec->writeback.pages >= pageout_window(cache);
 }
 
-/* Has a folio that the policy picked wait, if it must. */
+/* Puts a victim on a list to wait, if it cannot be evicted yet. */
 static bool defer_victim(struct pc_cache *cache, struct pc_folio *folio)
 {
 	if (folio_test(folio, FOLIO_DIRTY))

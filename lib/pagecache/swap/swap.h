@@ -11,7 +11,7 @@
  * handed out of a cluster that the disk has promised, so that a full disk shows
  * when data is accepted and not when it is evicted.
  *
- * Requests take swap.lock, so nobody makes a system call under it. Whoever
+ * Requests take swap.lock, so no system call is made under it. A thread that
  * opens, closes, grows or shrinks a file holds swap.resize_lock throughout, and
  * takes swap.lock only to publish the change. So either lock is enough to read
  * the limits, which files are open or draining, and which clusters are backed.

@@ -6,7 +6,7 @@
 
 #include "truncate.h"
 
-/* A view lasts for one reply, so waiting starts by yielding. */
+/* A reader keeps its folios for one reply, so waiting starts by yielding. */
 #define YIELDS_BEFORE_SLEEP 100
 #define SLEEP_US 100
 

@@ -74,8 +74,8 @@ static void set_failing(struct pc_mapping *mapping, bool failing)
 }
 
 /*
- * Whoever changes a mark calls this or flusher_watch() afterwards, so under the
- * lock we either see the change or go first.
+ * A thread that changes a mark calls this or flusher_watch() afterwards, so
+ * under the lock we either see the change or go first.
  */
 void flusher_update(struct pc_mapping *mapping)
 {
@@ -139,7 +139,8 @@ static uint64_t due_at(struct pc_mapping *mapping)
 {
 	struct pc_cache *cache = mapping->cache;
 
-	/* Not at once: the last pass may have found nothing but locked folios.
+	/*
+	 * Not at once: the last pass may have found nothing but locked folios.
 	 */
 	if (cache->writeback->urged)
 		return mapping->dirty_since + 1;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Which streams hear of an error, and how often. */
+/* Which open files hear of an error, and how often. */
 #include "../fixture.h"
 
 static struct file *start(void)
@@ -10,7 +10,7 @@ static struct file *start(void)
 	return file_new(0, MIB);
 }
 
-static int new_stream_error(struct file *file)
+static int new_open_error(struct file *file)
 {
 	struct pc_ra_state ra;
 
@@ -30,7 +30,7 @@ static void retry_write_back(struct file *file)
 	ck_assert_int_eq(pc_sync(file->mapping, 0, PC_TO_END), 0);
 }
 
-START_TEST(each_open_stream_hears_of_an_error_once)
+START_TEST(each_open_file_hears_of_an_error_once)
 {
 	struct file *file = start();
 	struct pc_ra_state other;
@@ -42,7 +42,7 @@ START_TEST(each_open_stream_hears_of_an_error_once)
 		pc_mapping_set_error(file->mapping, -EIO);
 		ck_assert_int_eq(pc_check_error(&other, file->mapping), -EIO);
 		ck_assert_int_eq(pc_check_error(&other, file->mapping), 0);
-		ck_assert_int_eq(new_stream_error(file), 0);
+		ck_assert_int_eq(new_open_error(file), 0);
 		ck_assert_int_eq(pc_check_error(&file->ra, file->mapping),
 				 -EIO);
 		ck_assert_int_eq(pc_check_error(&file->ra, file->mapping), 0);
@@ -52,26 +52,26 @@ START_TEST(each_open_stream_hears_of_an_error_once)
 }
 END_TEST
 
-START_TEST(a_new_stream_hears_of_an_error_that_nobody_has)
+START_TEST(a_new_open_hears_of_an_error_that_nobody_has)
 {
 	struct file *file = start();
 
 	pc_mapping_set_error(file->mapping, -EIO);
-	ck_assert_int_eq(new_stream_error(file), -EIO);
-	ck_assert_int_eq(new_stream_error(file), 0);
+	ck_assert_int_eq(new_open_error(file), -EIO);
+	ck_assert_int_eq(new_open_error(file), 0);
 	fail_write_back(file);
 	/* Dropping clean folios rebuilds nodes, and must keep the failure. */
 	ck_assert_int_eq(file_truncate(file, MIB), 0);
 	read_range(file, 0, MIB);
 	ck_assert_int_eq(pc_dontneed(file->mapping, 0, PC_TO_END), 0);
-	ck_assert_int_eq(new_stream_error(file), -ENOSPC);
+	ck_assert_int_eq(new_open_error(file), -ENOSPC);
 	file_close(file);
 	stop_cache();
 }
 END_TEST
 
 /* By a retry, a truncate and a punch. Other data is still dirty. */
-START_TEST(a_new_stream_does_not_hear_of_a_mended_error)
+START_TEST(a_new_open_does_not_hear_of_a_mended_error)
 {
 	struct file *file = start();
 
@@ -84,7 +84,7 @@ START_TEST(a_new_stream_does_not_hear_of_a_mended_error)
 	else
 		ck_assert_int_eq(file_punch(file, 0, 10), 0);
 	fill_range(file, 2 * PAGE, 1, 'b');
-	ck_assert_int_eq(new_stream_error(file), 0);
+	ck_assert_int_eq(new_open_error(file), 0);
 	ck_assert_int_eq(pc_check_error(&file->ra, file->mapping), -ENOSPC);
 	file_close(file);
 	stop_cache();
@@ -98,7 +98,7 @@ START_TEST(a_mended_error_does_not_hide_a_loss)
 	pc_mapping_set_error(file->mapping, -EIO);
 	fail_write_back(file);
 	retry_write_back(file);
-	ck_assert_int_eq(new_stream_error(file), -EIO);
+	ck_assert_int_eq(new_open_error(file), -EIO);
 	file_close(file);
 	stop_cache();
 }
@@ -106,9 +106,9 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_test(tests, each_open_stream_hears_of_an_error_once);
-	tcase_add_test(tests, a_new_stream_hears_of_an_error_that_nobody_has);
-	tcase_add_loop_test(tests, a_new_stream_does_not_hear_of_a_mended_error,
+	tcase_add_test(tests, each_open_file_hears_of_an_error_once);
+	tcase_add_test(tests, a_new_open_hears_of_an_error_that_nobody_has);
+	tcase_add_loop_test(tests, a_new_open_does_not_hear_of_a_mended_error,
 			    0, 3);
 	tcase_add_test(tests, a_mended_error_does_not_hide_a_loss);
 }

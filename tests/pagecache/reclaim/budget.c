@@ -238,7 +238,7 @@ static uint64_t misses_of_a_pass(enum pc_advice advice, uint64_t stride)
 	return stats().misses - before;
 }
 
-START_TEST(readahead_serves_a_stream_and_leaves_random_reads_alone)
+START_TEST(readahead_serves_a_scan_and_leaves_random_reads_alone)
 {
 	struct pc_config config;
 	uint64_t ahead;
@@ -338,8 +338,8 @@ void add_tests(TCase *tests)
 		       a_small_write_to_a_large_folio_is_a_small_write_back);
 	tcase_add_test(tests, old_dirty_data_is_written_unasked);
 	tcase_add_loop_test(
-		tests, readahead_serves_a_stream_and_leaves_random_reads_alone,
-		0, 2);
+		tests, readahead_serves_a_scan_and_leaves_random_reads_alone, 0,
+		2);
 	tcase_add_test(tests, a_peek_changes_nothing);
 	tcase_add_test(
 		tests,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Freeing what a trim has unhooked, however it lies in the pool and the lists.
+/*
+ * Freeing what a trim has detached, however it lies in the pool and the lists.
  */
 #include "pagecache/reclaim/internal.h"
 
@@ -56,7 +57,7 @@ static void assert_pool_whole(void)
 		ck_assert(cds_list_empty(&cache->pool.blocks[order]));
 }
 
-static void truncate_and_settle(struct file *file, uint64_t pages)
+static void truncate_and_drain(struct file *file, uint64_t pages)
 {
 	ck_assert_int_eq(file_truncate(file, pages * PAGE), 0);
 	pc_drain(cache);
@@ -70,7 +71,7 @@ START_TEST(a_truncate_frees_its_own_pages_and_no_others)
 	for (int f = 0; f < 2; f++)
 		files[f] = file_new(FILE_PAGES * PAGE, 0);
 	fill_both(files, _i);
-	truncate_and_settle(files[0], 37);
+	truncate_and_drain(files[0], 37);
 	ck_assert_uint_eq(stats().state.resident_pages, FILE_PAGES + 37);
 	assert_sound();
 
@@ -101,7 +102,7 @@ START_TEST(a_page_in_use_outlives_the_run_around_it)
 	ck_assert_int_eq(
 		pc_read(file->mapping, &file->ra, 301 * PAGE, PAGE, &vec),
 		PAGE);
-	truncate_and_settle(file, 0);
+	truncate_and_drain(file, 0);
 	ck_assert_uint_eq(cache->pool.free, cache->pool.present - 1);
 
 	next = hole_new(2 * CACHE_SIZE);
@@ -126,7 +127,7 @@ START_TEST(dirty_pages_within_a_run_are_uncounted)
 	for (uint64_t page = 0; page < FILE_PAGES; page += 10)
 		fill_range(file, page * PAGE, PAGE, 'd');
 	ck_assert_uint_eq(stats().state.dirty_pages, FILE_PAGES / 10);
-	truncate_and_settle(file, 0);
+	truncate_and_drain(file, 0);
 	ck_assert_uint_eq(stats().state.dirty_pages, 0);
 	assert_sound();
 	assert_pool_whole();
@@ -135,7 +136,8 @@ START_TEST(dirty_pages_within_a_run_are_uncounted)
 }
 END_TEST
 
-/* A reader may try for a reference on a free descriptor, and must not get it.
+/*
+ * A reader may try for a reference on a free descriptor, and must not get it.
  */
 START_TEST(freed_descriptors_refuse_references)
 {
@@ -144,7 +146,7 @@ START_TEST(freed_descriptors_refuse_references)
 	start(PAGE);
 	file = hole_new(FILE_PAGES * PAGE);
 	read_pages(file, 0, FILE_PAGES);
-	truncate_and_settle(file, 0);
+	truncate_and_drain(file, 0);
 	for (unsigned long page = 0; page < cache->pool.extent; page++)
 		ck_assert(!folio_try_get(&cache->pool.folios[page]));
 	file_close(file);
@@ -164,7 +166,7 @@ START_TEST(the_policy_hears_of_readahead_that_leaves_in_a_run)
 	wait_until(work_queue_idle(&cache->readers));
 	read_range(scan, 2 * CACHE_SIZE, 2 * MIB);
 	ck_assert_uint_gt(cache->lruvec->lru.tuned.waiting, 1);
-	truncate_and_settle(ahead, 0);
+	truncate_and_drain(ahead, 0);
 	ck_assert_uint_eq(cache->lruvec->lru.tuned.waiting, 0);
 	file_close(ahead);
 	file_close(scan);
