@@ -145,8 +145,8 @@ static int reserve_in_order(struct pc_cache *cache, unsigned long pages)
 
 void budget_reserve(struct pc_cache *cache, unsigned long pages)
 {
-	debug_assert(pages);
-	reserve_in_order(cache, pages);
+	if (pages)
+		reserve_in_order(cache, pages);
 }
 
 void budget_unreserve(struct pc_cache *cache, unsigned long pages)
