@@ -246,7 +246,7 @@ bool change_check(struct inode *inode, struct source_attr *attr)
 
 /* The lock keeps change_observe_locked() from recording another size between.
  */
-int change_map(struct inode *inode, const struct pc_storage *ops)
+int change_map(struct inode *inode, const struct pc_backing_ops *ops)
 {
 	struct pc_mapping *mapping;
 

@@ -90,7 +90,7 @@ bool change_suspected(struct inode *inode, const struct source_attr *attr);
 /* For a file with no mapping, which has nothing to compare. */
 void change_observe_locked(struct inode *inode, const struct source_attr *attr);
 /* Gives the file a mapping of the recorded size. */
-int change_map(struct inode *inode, const struct pc_storage *ops);
+int change_map(struct inode *inode, const struct pc_backing_ops *ops);
 void change_set_stale(struct inode *inode);
 /* The rest need a descriptor. */
 /* True if the source has changed since the cache last followed it. */
