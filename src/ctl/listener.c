@@ -218,7 +218,8 @@ static void *serve(void *arg)
 	if (fd >= 0)
 		close(fd);
 	call->response->id = call->request->id;
-	/* The kernel would answer WILLNEED by caching the range again itself.
+	/*
+	 * The kernel would answer WILLNEED by caching the range again itself.
 	 */
 	if (!heard || advice.advice != PAGEFS_ADVICE_WILLNEED)
 		call->response->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The commands that act on files and trees: warm, pin, unpin, evict and sync.
+/*
+ * The commands that act on files and trees: warm, pin, unpin, evict and sync.
  */
 #include <errno.h>
 #include <stdlib.h>

@@ -132,7 +132,8 @@ static void splice_out(void)
 		continue;
 }
 
-/* Prints how many pages the kernel has, without the mapping that removes them.
+/*
+ * Prints how many pages the kernel has, without the mapping that removes them.
  */
 static void count_cached(void)
 {

@@ -58,11 +58,10 @@ static bool directory_is_valid(struct control_request *request)
 
 struct rule {
 	unsigned int cmd;
-	size_t first_size; /* in the version that brought it, so never changed
-			    */
+	size_t first_size; /* as first released */
 	unsigned int objects, owner_only; /* sets of enum control_object */
-	bool (*is_valid)(
-		struct control_request *request); /* and clears output */
+	/* Also clears the output. */
+	bool (*is_valid)(struct control_request *request);
 };
 
 #define RULE(cmd, ...) [_IOC_NR(cmd)] = { cmd, __VA_ARGS__ }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The process that made a request: its rights, and what kind of program it is.
+/*
+ * The process that made a request: its rights, and what kind of program it is.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +68,8 @@ bool caller_is_under_run(fuse_req_t req)
 	       limit.rlim_cur == RUN_TAG_VALUE;
 }
 
-/* Reads options as getopt(3) does. A range, -p, means that it spared the rest.
+/*
+ * Reads options as getopt(3) does. A range, -p, means that it spared the rest.
  */
 static bool has_evict_option(FILE *cmdline, char **word, size_t *size)
 {

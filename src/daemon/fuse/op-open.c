@@ -252,7 +252,8 @@ void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 
 	(void)id;
 	if (handle->writable && !should_skip_flush(req, handle)) {
-		/* A source that keeps writers waiting for memory stalls this.
+		/*
+		 * A source that keeps writers waiting for memory stalls this.
 		 */
 		if (inode_is_dirty(handle->inode) && !loop_may_wait(req))
 			return;

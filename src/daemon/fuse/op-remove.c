@@ -15,7 +15,8 @@ struct dir_entry {
 	bool has_fd; /* and is inside a change */
 };
 
-/* Gives the inode a descriptor, by which we can follow it through the change.
+/*
+ * Gives the inode a descriptor, by which we can follow it through the change.
  */
 static int find_inode(fuse_req_t req, struct dir_entry *entry, bool doomed)
 {

@@ -14,7 +14,8 @@
 /* The longest WRITE. With its header, it must fit in a pipe: see page-ref.c. */
 #define MAX_WRITE (PC_MAX_IO / 2)
 
-/* A node id is the inode's address. Its generation tells it from earlier ones.
+/*
+ * A node id is the inode's address. Its generation tells it from earlier ones.
  */
 static inline struct inode *inode_of(fuse_req_t req, fuse_ino_t id)
 {
@@ -137,7 +138,7 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name,
 
 /* op-attr.c */
 void op_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
-void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *attr, int to_set,
+void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_set,
 		struct fuse_file_info *fi);
 void op_statfs(fuse_req_t req, fuse_ino_t id);
 

@@ -14,7 +14,8 @@
 
 /* The most that an unprivileged pipe may hold, by default. */
 #define REQUEST_PIPE_SIZE (1 << 20)
-/* Older references go, so this many opens may lie between an open and advice.
+/*
+ * Older references go, so this many opens may lie between an open and advice.
  */
 #define MAX_REFS 64
 /* markers.c asks for the first byte of a page, and we for the second. */

@@ -68,7 +68,8 @@ struct markers {
 	uint64_t offsets[NR_MARKERS];
 };
 
-/* An open regular file. It has a reference to its inode, which has a mapping.
+/*
+ * An open regular file. It has a reference to its inode, which has a mapping.
  */
 struct handle {
 	struct pagefs *fs;
@@ -117,8 +118,7 @@ void reply_status(fuse_req_t req, long err);
 /* notify.c: has the kernel send us what was written to shared mappings. */
 void notify_flush_mappings(struct pagefs *fs);
 
-/* markers.c: the handle's user has shown that it wants the data, or no guess.
- */
+/* markers.c: the handle has read, or sent an ioctl, and so needs no probe. */
 static inline void markers_cancel(struct handle *handle)
 {
 	_Atomic uint64_t *stored_at = &handle->markers.stored_at;

@@ -13,7 +13,8 @@
 int error_for_kernel(long err)
 {
 	switch (-err) {
-	/* ENOSYS would have the kernel skip every later fsync, open or flush.
+	/*
+	 * ENOSYS would have the kernel skip every later fsync, open or flush.
 	 */
 	case ENOSYS:
 	case ENOTSUPP:

@@ -244,7 +244,8 @@ bool change_check(struct inode *inode, struct source_attr *attr)
 	return stale;
 }
 
-/* The lock keeps change_observe_locked() from recording another size between.
+/*
+ * The lock keeps change_observe_locked() from recording another size between.
  */
 int change_map(struct inode *inode, const struct pc_backing_ops *ops)
 {

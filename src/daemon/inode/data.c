@@ -36,7 +36,8 @@ static int reset_and_measure(void *arg)
 	return 0;
 }
 
-/* If write-back fails, the dirty data stays, and so does the reason to refresh.
+/*
+ * If write-back fails, the dirty data stays, and so does the reason to refresh.
  */
 static int refresh_locked(struct inode *inode, struct source_attr *attr)
 {

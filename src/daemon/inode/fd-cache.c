@@ -239,7 +239,8 @@ void inode_put_fd(struct inode *inode)
 	table_unlock(inode);
 
 	close_all(list.fds, others);
-	/* On a network filesystem, close reports the errors of earlier writes.
+	/*
+	 * On a network filesystem, close reports the errors of earlier writes.
 	 */
 	err = close_all(list.fds + others, list.count - others);
 	if (err && inode_has_writers(inode))

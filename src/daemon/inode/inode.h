@@ -50,7 +50,8 @@ struct fd_cache {
 	/* Directories that nobody has open, oldest first. */
 	struct cds_list_head idle_dirs;
 	unsigned long nr_idle_dirs, max_idle_dirs;
-	/* Files that nobody has open, but whose descriptors are still needed.
+	/*
+	 * Files that nobody has open, but whose descriptors are still needed.
 	 */
 	struct cds_list_head lingering;
 };
@@ -137,10 +138,12 @@ struct inode_data {
 struct inode_kernel {
 	/* Handles that it may still use, and those of them that can write. */
 	atomic_uint nr_handles, nr_writers;
-	/* data.version when its pages were last removed; under data.open_lock.
+	/*
+	 * data.version when its pages were last removed; under data.open_lock.
 	 */
 	uint64_t version;
-	/* The size that it was last told, and the refreshes that it knows of.
+	/*
+	 * The size that it was last told, and the refreshes that it knows of.
 	 */
 	_Atomic uint64_t size, refreshes;
 };
@@ -165,7 +168,8 @@ struct inode {
 	uint32_t generation; /* tells it from earlier inodes at its address */
 	_Atomic int64_t birth;
 	atomic_bool unlinked; /* has no name left in the source */
-	/* Its number has gone to another file, and a stat would show that one.
+	/*
+	 * Its number has gone to another file, and a stat would show that one.
 	 */
 	atomic_bool replaced;
 

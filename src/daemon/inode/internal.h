@@ -9,7 +9,8 @@
 struct name {
 	struct name *next;
 	struct inode *parent, *inode;
-	/* In its parent's children. If not, a lookup has found it out of date.
+	/*
+	 * In its parent's children. If not, a lookup has found it out of date.
 	 */
 	bool hashed;
 	char text[];

@@ -49,7 +49,8 @@ static ssize_t write_to_cache(struct inode *inode, struct pc_ra_state *ra,
 		done += MAX(result, 0);
 	} while (result > 0 ? done < length :
 			      refreshed_after(inode, result, &refreshes));
-	/* A write that went through to the source may have left a part there.
+	/*
+	 * A write that went through to the source may have left a part there.
 	 */
 	if (result < 0 && inode_ops(inode)->stores_data)
 		change_set_stale(inode);

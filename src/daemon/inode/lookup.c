@@ -45,7 +45,8 @@ int inode_lookup(struct inode *dir, const char *name, struct source_attr *attr,
 	do
 		err = try_lookup(dir, name, attr, inodep);
 	while (err > 0);
-	/* A directory may be somebody's working directory when it is renamed.
+	/*
+	 * A directory may be somebody's working directory when it is renamed.
 	 */
 	if (!err && S_ISDIR(attr->st.st_mode))
 		inode_save_handle_at(*inodep, inode_fd(dir), name);

@@ -71,7 +71,8 @@ void name_unhash_locked(struct name *name)
 	name->hashed = false;
 }
 
-/* Returns the inode that had the name, or NULL. Without memory, does nothing.
+/*
+ * Returns the inode that had the name, or NULL. Without memory, does nothing.
  */
 static struct inode *hash_locked(struct name *name)
 {

@@ -251,7 +251,8 @@ int inode_keep_open(struct inode *inode, uid_t caller)
 	if (!S_ISREG(inode->type) || !inode_is_open(inode) ||
 	    inode_get_data_fd(inode, access, NULL) < 0)
 		return 0;
-	/* If another user has too many, it is that user's file that goes stale.
+	/*
+	 * If another user has too many, it is that user's file that goes stale.
 	 */
 	refuse = !inode_may_keep_fds(inode, FD_ESSENTIAL) &&
 		 inode_fds_user(inode) == caller;

@@ -408,7 +408,8 @@ void inode_table_resize(struct inode_table *table, uint64_t cache_size)
 int inode_table_init(struct inode_table *table, struct source *source,
 		     uint64_t cache_size)
 {
-	/* These need only differ from those of other mounts, past or present.
+	/*
+	 * These need only differ from those of other mounts, past or present.
 	 */
 	uint64_t seed = clock_now();
 	struct source_attr attr;

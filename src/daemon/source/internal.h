@@ -8,7 +8,8 @@
 
 #include "daemon/source/source.h"
 
-/* Below this, O_DIRECT's wait for the disk costs more than the copy it saves.
+/*
+ * Below this, O_DIRECT's wait for the disk costs more than the copy it saves.
  */
 #define DIRECT_MIN (256UL << 10)
 #define BLOCKS_PER_PAGE (PC_PAGE_SIZE / S_BLKSIZE)

@@ -59,7 +59,8 @@ struct tail {
 	char bytes[2 * TAIL_BYTES];
 };
 
-/* Asks the server, as O_DIRECT passes the client's cache and its idea of size.
+/*
+ * Asks the server, as O_DIRECT passes the client's cache and its idea of size.
  */
 static bool read_tail(int fd, off_t size, struct tail *tail)
 {
@@ -101,7 +102,8 @@ static bool network_was_replaced(struct source_file *file,
 	return replaced;
 }
 
-/* The number may be a new file's by now. A writer must stay with the old one.
+/*
+ * The number may be a new file's by now. A writer must stay with the old one.
  */
 static int network_revalidate(struct source_file *file, enum source_reuse reuse,
 			      struct source_attr *attr)

@@ -39,7 +39,8 @@ struct source {
 	bool shared; /* users other than the owner come through the mount */
 	/* On dev, a change that follows a stat always gets a new ctime. */
 	bool multigrain;
-	/* It is FUSE, whose daemons often give a new file the old one's number.
+	/*
+	 * It is FUSE, whose daemons often give a new file the old one's number.
 	 */
 	bool numbers_by_name;
 	uint64_t max_file_size; /* the daemon's RLIMIT_FSIZE */
@@ -84,8 +85,7 @@ struct source_io {
 /* Whose descriptors a caller's open is about to share. */
 enum source_reuse {
 	REUSE_NONE, /* they were opened for it */
-	REUSE_IDLE, /* an earlier open's, through which nothing will be written
-		     */
+	REUSE_IDLE, /* an earlier open's, and no longer written through */
 	REUSE_WRITING,
 };
 

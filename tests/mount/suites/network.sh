@@ -126,7 +126,8 @@ test_rotated_log_is_a_new_file_to_new_opens() {
 
 test_open_reader_does_not_keep_a_replaced_file_for_others() {
 	machine a
-	exec 7<>a/file 8<a/file
+	exec 7<>a/file
+	exec 8<a/file
 	echo old >&7
 	exec 7>&-
 	echo new >"$SRC/next"
