@@ -56,12 +56,3 @@ void folio_put(struct pc_cache *cache, struct pc_folio *folio)
 {
 	folios_put(cache, &folio, 1);
 }
-
-bool folio_wait_uptodate(struct pc_folio *folio)
-{
-	if (!folio_test(folio, FOLIO_UPTODATE)) {
-		folio_lock(folio);
-		folio_unlock(folio, 0);
-	}
-	return folio_test(folio, FOLIO_UPTODATE);
-}

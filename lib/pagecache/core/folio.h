@@ -237,7 +237,15 @@ bool folio_trylock(struct pc_folio *folio);
 void folio_lock(struct pc_folio *folio);
 /* Sets other flags in the same atomic step. */
 void folio_unlock(struct pc_folio *folio, unsigned int set);
+
 /* Waits for a fill that is under way. False if that fill failed. */
-bool folio_wait_uptodate(struct pc_folio *folio);
+static inline bool folio_wait_uptodate(struct pc_folio *folio)
+{
+	if (!folio_test(folio, FOLIO_UPTODATE)) {
+		folio_lock(folio);
+		folio_unlock(folio, 0);
+	}
+	return folio_test(folio, FOLIO_UPTODATE);
+}
 
 #endif

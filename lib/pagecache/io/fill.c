@@ -202,7 +202,7 @@ int fill_get_folios(struct fill *fill, unsigned long index, unsigned long end,
 	struct pc_mapping *mapping = fill->mapping;
 	int err;
 
-	/* Another thread may insert a folio between our lookup and our own. */
+	/* Another thread may insert a folio before fill_insert() does. */
 	do {
 		struct pc_folio *folio = flags & FILL_NOWAIT ?
 						 pc_lookup(mapping, index) :

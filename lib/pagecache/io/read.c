@@ -127,7 +127,7 @@ static ssize_t read_missing(struct pc_mapping *mapping, struct pc_ra_state *ra,
 	struct fill fill;
 	int err = 0;
 
-	/* In this order, so that readahead cannot take our memory. */
+	/* Reserve first, so that readahead cannot take the last free pages. */
 	budget_reserve(mapping->cache, reserved);
 	readahead_note(mapping, ra, offset, bytes);
 
