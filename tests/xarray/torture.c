@@ -131,7 +131,7 @@ static void *reader(void *arg)
 {
 	struct worker *self = arg;
 
-	for (; !load_relaxed(stop); self->steps++) {
+	for (; !READ_ONCE(stop); self->steps++) {
 		xa_read_lock();
 		if (roll(self, 20))
 			read_points(self);
@@ -148,7 +148,7 @@ static void free_objects(void *unused, void **entries, unsigned int count)
 	while (count--) {
 		struct object *object = *entries++;
 
-		store_relaxed(object->index, ULONG_MAX);
+		WRITE_ONCE(object->index, ULONG_MAX);
 		free(object);
 	}
 }
@@ -286,7 +286,7 @@ static void *writer(void *arg)
 {
 	struct worker *self = arg;
 
-	for (; !load_relaxed(stop); self->steps++) {
+	for (; !READ_ONCE(stop); self->steps++) {
 		unsigned long ticket = roll(self, 100);
 
 		if (ticket < 1)
@@ -349,7 +349,7 @@ int main(int argc, char **argv)
 					&workers[i]));
 	}
 	sleep(seconds);
-	store_relaxed(stop, true);
+	WRITE_ONCE(stop, true);
 	for (int i = 0; i < READERS + WRITERS; i++) {
 		pthread_join(workers[i].thread, NULL);
 		steps[i >= READERS] += workers[i].steps;
