@@ -13,8 +13,8 @@
 
 /* Some tens of microseconds of shadows, or under a millisecond of folios. */
 #define STEP_NODES 512
-/* As many descriptors as a CPU can be fetching at once. */
-#define PREFETCH_AHEAD 24
+/* Enough descriptors to cover the latency of memory. */
+#define PREFETCH_AHEAD 48
 
 /* The folios that a step has found in a cut, and has yet to free. */
 struct reap_step {

@@ -111,7 +111,7 @@ unsigned long reaper_pending(struct pc_cache *cache);
 bool reaper_help(struct pc_cache *cache);
 
 /* discard.c */
-#define DISCARD_BATCH 128 /* shares the locks' cost, and fits an L1 cache */
+#define DISCARD_BATCH 512 /* shares the locks' cost, and fits an L1 cache */
 /* Unlists up to that many truncated folios, and drops the tree's references. */
 void folios_discard(struct pc_mapping *mapping, struct pc_folio **folios,
 		    unsigned int count);
