@@ -163,7 +163,8 @@ def summary(results: Results, config: Config) -> list[str]:
             f'truncate -s 0: a {iec(config["huge"])} file of shadows',
             growth(results, config)),
         *fadvise.lines(
-            "xfs_io -c 'fadvise -d 0 SIZE': the same file, with no wrapper",
+            "xfs_io -c 'fadvise -d 0 SIZE', with no wrapper: "
+            f'{iec(config["advised"])} of shadows',
             LATE_DROP if late else
             fadvise.says('From start to exit', 'batch', 'trim', 'command'),
             returns=not late),

@@ -14,11 +14,12 @@ from harness.units import GIB, MIB, PAGE, RAM, iec
 from . import headline
 
 SUITE = Suite('threads', packages='xfsprogs', settings={
-    'files': Setting('8', str(-(-2 * RAM // GIB)),
+    'files': Setting('6', str(-(-2 * RAM // GIB)),
                      "trunc-bench's files, of 1 GiB each"),
     'resident_files': Setting('2', str(max(2, round(RAM / 4 / GIB))),
                               'the same, when all are resident'),
     'huge': Setting('16G', '200G', 'the one huge file of shadows'),
+    'advised': Setting('8G', '200G', 'that of fadvise; huge= sets it too'),
 }, legend={
     'xfs-ram': 'XFS again, left to fill RAM',
     'fuse-ram': "the kernel's cache over FUSE again, left to fill RAM",
@@ -166,7 +167,7 @@ def drop_shadows(mount: Mount, size: int, *command: object,
     return counts | times
 
 
-def huge_table(table: Table) -> None:
+def huge_table(table: Table, setting: str = 'huge') -> None:
     table.column('per_entry', 'ns per entry, settled', 'plain')
     invalidation_columns(table)
     for metric in 'call', 'settled':
@@ -179,7 +180,7 @@ def huge_table(table: Table) -> None:
     table.compare('settled', 'batch', 'entry')
     table.compare('call', 'trim', 'empty')
     table.chart('settled')
-    table.note(f'The file is {iec(table.config["huge"])}. Return is the '
+    table.note(f'The file is {iec(table.config[setting])}. Return is the '
                'system call alone, and settled counts from its start. For '
                'batch over entry, the 2024 thread measured 0.82.')
 
@@ -228,7 +229,7 @@ def curve(trial: Trial) -> None:
 
 
 def fadvise_table(table: Table) -> None:
-    huge_table(table)
+    huge_table(table, 'advised')
     table.note('xfs_io has no wrapper. pagefs learns of the advice at close, '
                'so in every row return is the fadvise and the close.')
     if headline.drops_after_close(table.results):
@@ -238,11 +239,11 @@ def fadvise_table(table: Table) -> None:
 
 
 @SUITE.experiment(
-    'fadvise', "xfs_io -c 'fadvise -d 0 SIZE' of that file", ROWS + ' run',
-    fadvise_table, seconds=huge_seconds, runs=huge_runs, headline=HEADLINE,
-    full_rows='plain')
+    'fadvise', "xfs_io -c 'fadvise -d 0 SIZE' of such a file", ROWS + ' run',
+    fadvise_table, seconds=lambda config: fill_seconds(config['advised']),
+    runs=huge_runs, headline=HEADLINE, full_rows='plain')
 def fadvise(trial: Trial) -> None:
-    size = trial.config['huge']
+    size = trial.config['advised']
     trial.need('xfs_io')
     wrapper = ['pagefsctl', 'run', '--'] if trial.row == 'run' else []
     mount = mount_huge(
@@ -256,7 +257,7 @@ def fadvise(trial: Trial) -> None:
                mount.counters()['marker_drops'], '==', 1)
 
 
-@SUITE.experiment('rm', 'rm of that file', ROWS, huge_table,
+@SUITE.experiment('rm', 'rm of the huge file', ROWS, huge_table,
                   seconds=huge_seconds, runs=huge_runs)
 def rm(trial: Trial) -> None:
     mount = mount_huge(trial, trial.row)

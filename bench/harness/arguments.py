@@ -115,6 +115,8 @@ def read_settings(settings: dict[str, Setting], full: bool,
         if name not in texts:
             die(f'{word!r} names no setting; see --list', 2)
         texts[name] = text
+        if name == 'huge' and not any(w.startswith('advised=') for w in words):
+            texts['advised'] = text
     return {name: number(name, text) for name, text in texts.items()}
 
 

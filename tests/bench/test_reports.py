@@ -20,7 +20,8 @@ from harness.results import Results, Sample
 from harness.table import Table
 from harness.units import GIB, show
 
-CONFIG = Config({'files': 48, 'resident_files': 6, 'huge': 200 * GIB})
+CONFIG = Config({'files': 48, 'resident_files': 6, 'huge': 200 * GIB,
+                 'advised': 200 * GIB})
 HOSTILE = '<script>\x1b[2J\'`false`'
 
 
