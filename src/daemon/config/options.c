@@ -103,30 +103,24 @@ static const char *parse_threads(const char *text, void *field)
 
 static const char *parse_strategy(const char *text, void *field)
 {
-	enum pc_strategy *strategy = field;
-
-	if (!strcmp(text, "trim"))
-		*strategy = PC_TRIM;
-	else if (!strcmp(text, "batch"))
-		*strategy = PC_BATCH;
-	else if (!strcmp(text, "entry"))
-		*strategy = PC_ENTRY;
-	else
-		return "trim, batch or entry";
-	return NULL;
+	for (enum pc_strategy i = 0; pc_strategy_name(i); i++) {
+		if (!strcmp(text, pc_strategy_name(i))) {
+			*(enum pc_strategy *)field = i;
+			return NULL;
+		}
+	}
+	return "trim, batch or entry";
 }
 
 static const char *parse_policy(const char *text, void *field)
 {
-	enum pc_policy *policy = field;
-
-	if (!strcmp(text, "tuned"))
-		*policy = PC_POLICY_TUNED;
-	else if (!strcmp(text, "classic"))
-		*policy = PC_POLICY_CLASSIC;
-	else
-		return "tuned or classic";
-	return NULL;
+	for (enum pc_policy i = 0; pc_policy_name(i); i++) {
+		if (!strcmp(text, pc_policy_name(i))) {
+			*(enum pc_policy *)field = i;
+			return NULL;
+		}
+	}
+	return "tuned or classic";
 }
 
 static const char *parse_directory(const char *text, void *field)

@@ -15,9 +15,6 @@ static void print_swap_dir(const char *dir, void *out)
 
 int control_get(struct control *control)
 {
-	static const char *const strategies[] = {
-		[PC_TRIM] = "trim", [PC_BATCH] = "batch", [PC_ENTRY] = "entry"
-	};
 	struct pagefs_text *reply = &control->request.text;
 	FILE *out = fmemopen(reply->text, sizeof(reply->text) - 1, "w");
 	struct pagefs *fs = control->fs;
@@ -28,7 +25,7 @@ int control_get(struct control *control)
 	pc_get_tunables(fs->cache, &now);
 	fprintf(out, "cache_size=%" PRIu64 "\n", now.cache_size);
 	fprintf(out, "shadow_limit=%" PRIu64 "\n", now.shadow_limit);
-	fprintf(out, "truncate=%s\n", strategies[now.strategy]);
+	fprintf(out, "truncate=%s\n", pc_strategy_name(now.strategy));
 	fprintf(out, "readahead=%" PRIu64 "\n", now.readahead);
 	if (fs->options.cache.scratch) {
 		fprintf(out, "size=%" PRIu64 "\n", now.scratch_size);

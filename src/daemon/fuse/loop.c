@@ -32,6 +32,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "util/thread.h"
 
 /* Long enough for a caller to wake and make its next call. */
 #define POLL_NS 100000
@@ -110,16 +111,12 @@ static bool try_listen(void)
 
 static int spawn_locked(void)
 {
-	sigset_t all, old;
 	int err;
 
 	if (loop.nr_threads == loop.max_threads || stopping())
 		return -EAGAIN;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = -pthread_create(&loop.threads[loop.nr_threads], NULL, worker,
-			      NULL);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	err = spawn_thread(&loop.threads[loop.nr_threads], "fuse-worker",
+			   worker, NULL);
 	if (!err)
 		loop.nr_threads++;
 	return err;
@@ -397,7 +394,6 @@ static void *worker(void *unused)
 	struct fuse_buf buf = { 0 };
 	struct postponed *next;
 
-	pthread_setname_np(pthread_self(), "fuse-worker");
 	for (rest(); !stopping() && receive(&buf);) {
 		dispatch(&buf);
 		while (is_waiter && (next = next_postponed())) {

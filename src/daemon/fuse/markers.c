@@ -17,9 +17,9 @@
  * it from a program that just looks.
  *
  * Storing a page overwrites what the kernel has there, raises the kernel's
- *size, and waits for the page's lock. All three are harmless for an inode's
- *only handle, before its OPEN is answered: nothing is mapped, no READ holds a
- *page, and inode_lock_data() keeps the size still.
+ * size, and waits for the page's lock. All three are harmless for an inode's
+ * only handle, before its OPEN is answered: nothing is mapped, no READ holds a
+ * page, and inode_lock_data() keeps the size still.
  */
 #include <stdlib.h>
 #include <sys/param.h>

@@ -8,21 +8,22 @@
  *
  * The life of an inode:
  *
- *	            inode_obtain()
- *	                  |
- *	                  v        last inode_put() or inode_forget(),
- *	             +---------+   with data cached     +--------+
- *	             | IN_USE  | ---------------------> | ON_LRU |
- *	             |         | <--------------------- |        |
- *	             +---------+   inode_get_locked()   +--------+
- *	   the same, with |                                  |
- *shrink_lru_locked() nothing cached v                                  |
- *	             +----------+                            |
- *	             | EVICTING | <--------------------------+
- *	             +----------+
- *	                  | evict_list()
- *	                  v
- *	                freed
+ *      inode_obtain()
+ *            |
+ *            v        last inode_put() or inode_forget(),
+ *       +----------+  with data cached                     +--------+
+ *       |  IN_USE  | ------------------------------------> | ON_LRU |
+ *       |          | <------------------------------------ |        |
+ *       +----------+  inode_get_locked()                   +--------+
+ *            |                                                 |
+ *            | the same, with nothing cached                   |
+ *            v                                                 |
+ *       +----------+  shrink_lru_locked()                      |
+ *       | EVICTING | <-----------------------------------------+
+ *       +----------+
+ *            | evict_list()
+ *            v
+ *          freed
  *
  * Lock order:
  *
