@@ -57,6 +57,8 @@ struct fd_cache {
 	struct cds_list_head lingering;
 };
 
+#define HASH_BITS 13
+
 struct inode_table {
 	/* Fixed. */
 	struct source *source;
@@ -69,7 +71,9 @@ struct inode_table {
 	atomic_ulong renames;
 
 	pthread_mutex_t lock; /* guards the rest */
-	void *by_number; /* a tsearch(3) tree, by device and inode number */
+	/* Hash tables whose buckets are tsearch(3) trees, so they never resize.
+	 */
+	void *by_number[1 << HASH_BITS], *by_name[1 << HASH_BITS];
 	struct cds_list_head all, lru;
 	unsigned long nr_inodes, peak_inodes, nr_lru, max_lru;
 	uint32_t last_generation;
@@ -80,7 +84,6 @@ struct inode_table {
 struct inode_names {
 	struct name *first; /* the newest */
 	unsigned int version; /* of that list */
-	void *children; /* a directory's: a tsearch(3) tree of name->text */
 };
 
 /* fd-cache.c's, under the table's lock. */

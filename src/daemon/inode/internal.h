@@ -9,12 +9,14 @@
 struct name {
 	struct name *next;
 	struct inode *parent, *inode;
-	/*
-	 * In its parent's children. If not, a lookup has found it out of date.
-	 */
-	bool hashed;
-	char text[];
+	const char *text; /* follows the structure */
+	bool hashed; /* in by_name; if not, a lookup has found it out of date */
 };
+
+static inline size_t hash_bucket(uint64_t key)
+{
+	return key * 0x9e3779b97f4a7c15 >> (64 - HASH_BITS);
+}
 
 static inline void table_lock(struct inode *inode)
 {

@@ -3,8 +3,8 @@
  * The names by which inodes are reopened, newest first. They are hints: the
  * source may change behind us, so whoever follows one checks where it led.
  *
- * Each directory also indexes the names in it. A lookup can thus tell which
- * inode had a name before, and that it may have been replaced or removed.
+ * The table also indexes names by directory and text. A lookup can thus tell
+ * which inode had a name before, and that it may have been replaced or removed.
  */
 #include <search.h>
 #include <stdlib.h>
@@ -36,8 +36,8 @@ struct name *name_new(struct inode *parent, const char *text)
 	struct name *name = malloc(sizeof(*name) + size);
 
 	if (name) {
-		*name = (struct name){ .parent = parent };
-		memcpy(name->text, text, size);
+		*name = (struct name){ .parent = parent,
+				       .text = memcpy(name + 1, text, size) };
 	}
 	return name;
 }
@@ -53,39 +53,43 @@ static void free_names(struct name *list)
 	}
 }
 
-static int compare_texts(const void *a, const void *b)
+static int compare_names(const void *a, const void *b)
 {
-	return strcmp(a, b);
+	const struct name *x = a, *y = b;
+
+	if (x->parent != y->parent)
+		return (uintptr_t)x->parent < (uintptr_t)y->parent ? -1 : 1;
+	return strcmp(x->text, y->text);
 }
 
-static struct name *name_of(char *text)
+static void **bucket_of(const struct name *name)
 {
-	return (struct name *)(text - offsetof(struct name, text));
+	uint64_t key = (uintptr_t)name->parent;
+
+	for (const char *c = name->text; *c; c++)
+		key = key * 31 + (unsigned char)*c;
+	return &name->parent->table->by_name[hash_bucket(key)];
 }
 
 void name_unhash_locked(struct name *name)
 {
 	if (name->hashed)
-		tdelete(name->text, &name->parent->names.children,
-			compare_texts);
+		tdelete(name, bucket_of(name), compare_names);
 	name->hashed = false;
 }
 
-/*
- * Returns the inode that had the name, or NULL. Without memory, does nothing.
- */
+/* Returns the inode that had the name, if any. Without memory, does nothing. */
 static struct inode *hash_locked(struct name *name)
 {
-	char **slot = tsearch(name->text, &name->parent->names.children,
-			      compare_texts);
+	struct name **slot = tsearch(name, bucket_of(name), compare_names);
 	struct name *old;
 
 	if (!slot)
 		return NULL;
-	old = name_of(*slot);
+	old = *slot;
 	old->hashed = false;
 	name->hashed = true;
-	*slot = name->text;
+	*slot = name;
 	return old == name ? NULL : old->inode;
 }
 
@@ -176,14 +180,14 @@ int name_add(struct inode *inode, struct inode *parent, const char *text,
 struct inode *name_missing(struct inode *parent, const char *text)
 {
 	struct inode *inode = NULL;
-	char **slot;
+	struct name key = { .parent = parent, .text = text }, **slot;
 
 	table_lock(parent);
-	slot = tfind(text, &parent->names.children, compare_texts);
+	slot = tfind(&key, bucket_of(&key), compare_names);
 	if (slot) {
-		inode = name_of(*slot)->inode;
+		inode = (*slot)->inode;
 		inode_get_locked(inode);
-		name_unhash_locked(name_of(*slot));
+		name_unhash_locked(*slot);
 	}
 	table_unlock(parent);
 	return inode;

@@ -33,11 +33,16 @@ static int compare_numbers(const void *a, const void *b)
 	return (x->dev > y->dev) - (x->dev < y->dev);
 }
 
+static void **bucket_of(struct inode_table *table, const struct inode *key)
+{
+	return &table->by_number[hash_bucket(key->ino ^ key->dev << 40)];
+}
+
 /* False if out of memory, or if another inode has the number. */
 static bool hash_locked(struct inode *inode)
 {
 	struct inode **slot =
-		tsearch(inode, &inode->table->by_number, compare_numbers);
+		tsearch(inode, bucket_of(inode->table, inode), compare_numbers);
 
 	inode->hashed = slot && *slot == inode;
 	return inode->hashed;
@@ -46,7 +51,7 @@ static bool hash_locked(struct inode *inode)
 static void unhash_locked(struct inode *inode)
 {
 	if (inode->hashed)
-		tdelete(inode, &inode->table->by_number, compare_numbers);
+		tdelete(inode, bucket_of(inode->table, inode), compare_numbers);
 	inode->hashed = false;
 }
 
@@ -146,7 +151,7 @@ static struct inode *find_locked(struct inode_table *table,
 
 	key.dev = attr->st.st_dev;
 	key.ino = attr->st.st_ino;
-	slot = tfind(&key, &table->by_number, compare_numbers);
+	slot = tfind(&key, bucket_of(table, &key), compare_numbers);
 	if (!slot)
 		return NULL;
 	inode = *slot;
