@@ -99,6 +99,9 @@ static ssize_t device_read(int fd, void *buffer, size_t size, void *userdata)
 	const struct fuse_release_in *release = (const void *)(in + 1);
 	ssize_t got = page_refs_read_request(&fs->page_refs, fd, buffer, size);
 
+	/* An unmount that races with the read ends it so. It is no failure. */
+	if (got < 0 && errno == ECONNABORTED)
+		errno = ENODEV;
 	if (got > 0 && in->opcode == FUSE_RELEASE)
 		handle_note_release((struct handle *)(uintptr_t)release->fh);
 	return got;
