@@ -119,8 +119,8 @@ test_run_follows_orphans() {
 
 test_run_follows_static_programs() {
 	need_run
-	cc -static -pthread -D_GNU_SOURCE -o static "$TOP/tests/control/adviser.c" ||
-		skip "needs a static C library"
+	[[ -f $(cc -print-file-name=libc.a) ]] || skip "needs a static C library"
+	cc -static -pthread -D_GNU_SOURCE -o static "$TOP/tests/mount/adviser.c"
 	mount_for_advice
 	pagefsctl warm "$file"
 	run ./static "$file" dontneed

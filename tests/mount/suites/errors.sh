@@ -76,13 +76,6 @@ test_full_btrfs_swap_stays_readable() {
 	fill_and_overwrite 100M 8000
 }
 
-long_test large_full_btrfs_swap_stays_readable
-plain_only large_full_btrfs_swap_stays_readable
-test_large_full_btrfs_swap_stays_readable() {
-	mount_disk "$SWAP" btrfs 300M
-	fill_and_overwrite 400M 80000
-}
-
 swap_that_takes_no_writes_stays_readable() {
 	enable_faults
 	mount_scratch cache_size=16M

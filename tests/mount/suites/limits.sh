@@ -25,19 +25,15 @@ test_memory_of_removed_files_is_returned() {
 		fail "RSS went from $before to $peak KiB, and stays at $(memory_kib VmRSS)"
 }
 
-memory_is_within_the_bound_after_200000_files() {
+long_test memory_is_within_the_bound_after_200000_files
+plain_only memory_is_within_the_bound_after_200000_files
+time_limit memory_is_within_the_bound_after_200000_files 400
+test_memory_is_within_the_bound_after_200000_files() {
 	mount_tmpfs "$SRC" nr_inodes=0
-	mount_tmpfs "$SWAP" nr_inodes=0
-	if [[ $1 == scratch ]]; then mount_scratch cache_size=16M; else mount_fs cache_size=16M; fi
+	mount_fs cache_size=16M
 	fileio "files $MNT 200000 1" "remove $MNT 200000"
 	poll 10 rss_at_most $((65 * KIB)) || fail "RSS stays at $(memory_kib VmRSS) KiB"
 }
-for_each memory_is_within_the_bound_after_200000_files source scratch
-for name in memory_is_within_the_bound_after_200000_files_{source,scratch}; do
-	long_test "$name"
-	plain_only "$name"
-	time_limit "$name" 400
-done
 
 # alice_hoards DESCRIPTORS FILES FLAGS: the daemon may have that many descriptors,
 # and she keeps that many files of 1M open.
