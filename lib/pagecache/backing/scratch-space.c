@@ -7,10 +7,10 @@
  *
  *	data <= RAM allowance + slots that the disk has promised
  *
- * The allowance is the budget less a spare. Any slot in use belongs to a page
- * of data that is not dirty, so the free slots always suffice to bring the
- * dirty pages down to the allowance. Hence the spare can always be freed, and a
- * request never waits for memory in vain, with swap or without.
+ * The allowance is the budget, less a reserve for reads. Any slot in use
+ * belongs to a page of data that is not dirty, so the free slots always suffice
+ * to bring the dirty pages down to the allowance. Hence the reserve can always
+ * be freed, and a request never waits for memory in vain, with swap or without.
  */
 #include <unistd.h>
 

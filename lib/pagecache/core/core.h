@@ -8,8 +8,8 @@
  *	dirty throttling	dirty_claim(), swap_throttle()
  *	memory			budget_reserve(), with no folio referenced
  *	mapping->io_lock	shared: fill, write, write-back; exclusive:
- *				invalidation. Prefers writers; never taken
- *				twice, nor with a folio referenced.
+ *				invalidation, write-through. Prefers writers;
+ *				never taken twice, nor with a folio referenced.
  *	folio_lock()		in ascending order of index
  *	reaper->work_lock
  *	swap->resize_lock
@@ -93,7 +93,7 @@ struct pc_mapping {
 
 	struct xarray tree;
 	pthread_rwlock_t io_lock;
-	/* Both rise under the I/O lock shared, and fall under it exclusive. */
+	/* Both rise under the I/O lock, and fall only under it exclusive. */
 	_Atomic uint64_t size;
 	_Atomic uint64_t stored_size;
 

@@ -4,14 +4,14 @@
  *
  * A reader loads the slot under RCU, takes a reference unless the count is
  * zero, and loads the slot again. A folio leaves its slot in one of three ways,
- * and each defeats that in time:
+ * each safe against such a reader:
  *
  * - Reclaim and split freeze the count first, so a reader either holds them off
  *   or fails to get its reference. If it gets one on the descriptor's next
  *   life, the slot has changed.
  * - A batched truncate or a failed fill clears the slot, then drops the tree's
  * reference. A reader that passed its check keeps the folio until it is done.
- * - Trim leaves the slot as it is, inside an detached subtree, so the check
+ * - Trim leaves the slot as it is, inside a detached subtree, so the check
  *   cannot fail. There the tree's reference outlasts a grace period instead.
  *
  * In the last two the reader returns data from just before an invalidation

@@ -65,7 +65,7 @@ struct pool_extent {
 void pool_free_extents(struct pool *pool, const struct pool_extent *extents,
 		       unsigned int count);
 
-/* Retires the free blocks of a system page that is partly retired already. */
+/* If part of a system page has left the pool, removes its free blocks too. */
 void pool_retire_free_locked(struct pool *pool, unsigned long page,
 			     unsigned long pages);
 

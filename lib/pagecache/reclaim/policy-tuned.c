@@ -55,7 +55,8 @@
  *
  * Probation. While the active list has free pages, new folios go straight onto
  * it, which is how part of a loop becomes resident. They are probationary until
- * they have had a second chance: any refault with D < I displaces them.
+ * they have had a second chance: any refault with D < I displaces them, and T
+ * does not move.
  */
 #include <sys/param.h>
 

@@ -39,8 +39,8 @@ struct lru_policy {
 	 */
 	struct pc_folio *(*age)(struct lru *lru);
 	/*
-	 * The folio is leaving its list. The call may be left out for a folio
-	 * whose history has no bit of remove_mask, and is if the mask is 0.
+	 * The folio is leaving its list. This may be skipped when history &
+	 * remove_mask is 0, and is never called if the mask is 0.
 	 */
 	void (*remove)(struct lru *lru, struct pc_folio *folio);
 	uint64_t remove_mask;

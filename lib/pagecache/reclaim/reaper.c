@@ -2,7 +2,7 @@
 /*
  * The reaper frees the subtrees that a trim has cut off.
  *
- * A background thread does this, at low priority. A thread that needs the
+ * A background thread does this, and preempts no other. A thread that needs the
  * result does the work itself instead of waiting, a step at a time: a request
  * that is short of memory, and pc_drain().
  */

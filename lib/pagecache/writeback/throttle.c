@@ -11,9 +11,9 @@
  *
  * Each writer thus gets its own file's result, and the limit holds however many
  * files fail. A mapping is failing while it has a folio whose last write-back
- * failed, and a domain is failing while any of its mappings is. For the writers
- * of a failing domain, the limit is only FAILING_SHARE of itself and there is
- * no waiting, which leaves the rest of the room to cache other domains' writes.
+ * failed, and a domain, such as one user's files on one device, is failing
+ * while any of its mappings is. Its writers get a quarter of the limit and
+ * never wait, which leaves the rest of the room to cache other domains' writes.
  */
 #include "writeback.h"
 

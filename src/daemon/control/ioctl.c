@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * The IOCTL handler: it decodes, calls the operation and replies. A new ioctl
- * needs a rule in decode.c, a row in the table here, and its operation.
- */
+/* The IOCTL handler: it decodes, calls the operation and replies. */
 #include "daemon/control/control.h"
 
 #include "daemon/control/internal.h"

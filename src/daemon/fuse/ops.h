@@ -178,15 +178,17 @@ void handle_note_release(struct handle *handle);
 void handles_destroy(struct pagefs *fs);
 
 /* op-io.c */
-/*
- * Gets a descriptor for writing, as the handle's opener, and clears the file's
- * privileges unless keep says otherwise. On success end with inode_put_fd().
- */
+
 enum keep_privs {
 	KEEP_NONE,
 	KEEP_SETID,
 	KEEP_ALL,
 };
+
+/*
+ * Gets a descriptor for writing, as the handle's opener, and clears the file's
+ * privileges unless keep says otherwise. On success end with inode_put_fd().
+ */
 int handle_begin_write(struct handle *handle, enum keep_privs keep);
 void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 	     struct fuse_file_info *fi);

@@ -66,7 +66,8 @@ struct inode_table {
 	unsigned int time_offset_ns; /* see file_time_now() */
 
 	_Atomic int64_t latest_ctime_ns;
-	/* Shared by those who change names. Taking it alone waits for them. */
+	/* Held shared while a name changes, and exclusively to wait for that.
+	 */
 	pthread_rwlock_t rename_lock;
 	atomic_ulong renames;
 

@@ -82,7 +82,7 @@ struct source_io {
 	uint64_t offset, end;
 };
 
-/* Whose descriptors a caller's open is about to share. */
+/* Whether an open got new descriptors, or shares those of earlier ones. */
 enum source_reuse {
 	REUSE_NONE, /* they were opened for it */
 	REUSE_IDLE, /* an earlier open's, and no longer written through */
