@@ -140,8 +140,9 @@ void op_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 		err = caller_may(req, inode_fd(handle->dir), R_OK);
 		stream_put(handle);
 	}
-	/* The root must open even if the source is dead, for pagefsctl. */
-	if (handle && id == FUSE_ROOT_ID && is_source_failure(err))
+	/* The owner must be able to unmount even if the source is dead. */
+	if (handle && id == FUSE_ROOT_ID && is_source_failure(err) &&
+	    (!handle->uid || handle->uid == fs->owner))
 		err = 0;
 	fi->fh = (uintptr_t)handle;
 	if (err)

@@ -28,9 +28,11 @@ static inline fuse_ino_t node_id(const struct inode *inode)
 	return inode == inode->table->root ? FUSE_ROOT_ID : (uintptr_t)inode;
 }
 
-/* Whether an error says that the source as a whole has stopped working. */
+/* Whether a result says that the source as a whole has stopped working. */
 static inline bool is_source_failure(long err)
 {
+	if (err >= 0)
+		return false;
 	return error_for_kernel(err) == -EIO || err == -ESTALE ||
 	       err == -ETIMEDOUT || err == -EHOSTDOWN || err == -ESHUTDOWN;
 }

@@ -167,3 +167,10 @@ test_reserved_blocks_stay_roots() {
 		"write 0 20M" fsync
 	rm "$MNT/tmp/file"
 }
+
+test_acl_of_the_root_is_shown() {
+	need_commands setfacl getfacl
+	setfacl -m u:4242:--- "$SRC" || skip "needs ACLs in the source"
+	mount_fs
+	assert_eq "$(getfacl -cnp "$MNT")" "$(getfacl -cnp "$SRC")" "the root's ACL"
+}
