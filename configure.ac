@@ -37,6 +37,13 @@ PKG_CHECK_MODULES([MOUNT], [mount], [],
 	[AC_MSG_ERROR([libmount is missing (Debian: libmount-dev)])])
 AC_DEFINE([FUSE_USE_VERSION], [312], [The libfuse API that we are written to.])
 
+saved_CPPFLAGS=$CPPFLAGS
+CPPFLAGS="$CPPFLAGS $FUSE_CFLAGS"
+AC_CHECK_MEMBERS([struct fuse_lowlevel_ops.tmpfile,
+		  struct fuse_lowlevel_ops.statx], [], [],
+	[[#include <fuse_lowlevel.h>]])
+CPPFLAGS=$saved_CPPFLAGS
+
 AC_ARG_WITH([seccomp],
 	[AS_HELP_STRING([--without-seccomp], [build without 'pagefsctl run'])],
 	[], [with_seccomp=auto])
@@ -48,6 +55,10 @@ AS_IF([test "$with_seccomp" != no],
 		[AS_IF([test "$with_seccomp" = yes],
 			[AC_MSG_ERROR([libseccomp 2.5 or later is missing (Debian: libseccomp-dev)])])])])
 AM_CONDITIONAL([HAVE_SECCOMP], [test "$have_seccomp" = yes])
+
+AC_ARG_ENABLE([probes],
+	[AS_HELP_STRING([--disable-probes], [build without USDT probes])])
+AS_IF([test "$enable_probes" != no], [AC_CHECK_HEADERS([sys/sdt.h])])
 
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
@@ -84,3 +95,6 @@ AC_OUTPUT
 
 AC_MSG_NOTICE([pagefsctl run (libseccomp): $have_seccomp])
 AC_MSG_NOTICE([unit tests (Check): $have_check])
+AC_MSG_NOTICE([USDT probes (sys/sdt.h): ${ac_cv_header_sys_sdt_h-no}])
+AC_MSG_NOTICE([O_TMPFILE (libfuse 3.17): $ac_cv_member_struct_fuse_lowlevel_ops_tmpfile])
+AC_MSG_NOTICE([birth times (libfuse 3.18): $ac_cv_member_struct_fuse_lowlevel_ops_statx])

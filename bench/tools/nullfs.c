@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "bench.h"
-#include "daemon/fuse/loop.h"
+#include "daemon/loop/loop.h"
 
 /* An inode number is never used twice, so this bounds all files ever made. */
 #define MAX_INODES 65536

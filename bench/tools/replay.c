@@ -181,9 +181,9 @@ static void replay(const struct options *options, const struct trace *trace)
 	pc_cache_free(cache);
 }
 
-static enum pc_policy policy_argument(const char *name)
+static unsigned int policy_argument(const char *name)
 {
-	for (enum pc_policy policy = 0; pc_policy_name(policy); policy++) {
+	for (unsigned int policy = 0; pc_policy_name(policy); policy++) {
 		if (!strcmp(name, pc_policy_name(policy)))
 			return policy;
 	}

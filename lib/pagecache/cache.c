@@ -12,12 +12,10 @@ void pc_config_init(struct pc_config *config, uint64_t cache_size)
 			.cache_size = cache_size,
 			.shadow_limit = cache_size / 50,
 			/* A chunk for each of the reader threads. */
-			.readahead = WORK_MAX_THREADS * PC_MAX_IO,
+			.readahead = READER_THREADS * PC_MAX_IO,
 			.dirty_limit = cache_size / 4,
 			.dirty_age_ms = 5000,
-			.strategy = PC_TRIM,
 		},
-		.policy = PC_POLICY_TUNED,
 		/* The smallest folio whose entry needs no leaf node. */
 		.max_folio = 64 * PC_PAGE_SIZE,
 	};
@@ -36,13 +34,14 @@ static int check_config(const struct pc_config *config)
 static void init_fields(struct pc_cache *cache, const struct pc_config *config)
 {
 	cache->store = config->scratch ? &scratch_store : &file_store;
-	pthread_mutex_init(&cache->tune_lock, NULL);
+	pthread_rwlock_init(&cache->tune_lock, NULL);
 	pthread_mutex_init(&cache->tunables_lock, NULL);
 	tunables_publish(cache, &config->tunables);
 	store_relaxed(&cache->live.pages, page_of(config->tunables.cache_size));
 	pthread_mutex_init(&cache->mappings_lock, NULL);
 	CDS_INIT_LIST_HEAD(&cache->mappings);
-	work_queue_init(&cache->readers, "readahead", WORK_MAX_THREADS);
+	work_queue_init(&cache->readers, "readahead",
+			config->simulated ? 0 : READER_THREADS);
 }
 
 /* Any of the parts may be missing. */
@@ -70,7 +69,8 @@ int pc_cache_new(const struct pc_config *config, struct pc_cache **cachep)
 	cache->nodes = xa_pool_new();
 	err = cache->nodes ? lruvec_init(cache, config) : -ENOMEM;
 	if (!err)
-		err = pool_init(&cache->pool, cache_pages(cache));
+		err = pool_init(&cache->pool, cache_pages(cache),
+				config->simulated);
 	if (err)
 		goto free_cache;
 	err = cache->store->init(cache, config);

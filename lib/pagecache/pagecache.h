@@ -26,6 +26,9 @@
 /* The longest read or write, and the pages it touches when unaligned. */
 #define PC_MAX_IO (1UL << 20)
 #define PC_MAX_IO_PAGES (PC_MAX_IO / PC_PAGE_SIZE + 1)
+/* The smallest cache. In one under PC_MAX_IO, a request must fit with ease. */
+#define PC_MIN_PAGES 64
+
 /* As a length: to the end of the file, wherever that is. */
 #define PC_TO_END UINT64_MAX
 
@@ -35,19 +38,13 @@ struct pc_mapping;
 
 /* The cache */
 
-enum pc_strategy {
-	PC_TRIM,
-	PC_BATCH,
-	PC_ENTRY
-};
-enum pc_policy {
-	PC_POLICY_TUNED,
-	PC_POLICY_CLASSIC
-};
-
-/* The names that options use. Counting up from 0 ends at a NULL. */
-const char *pc_strategy_name(enum pc_strategy strategy);
-const char *pc_policy_name(enum pc_policy policy);
+/*
+ * Truncate strategies and eviction policies are known by their places in a
+ * table. These return the names that options use, or NULL past the last. The
+ * default is 0.
+ */
+const char *pc_strategy_name(unsigned int strategy);
+const char *pc_policy_name(unsigned int policy);
 
 /* What can change while the cache runs. */
 struct pc_tunables {
@@ -57,14 +54,20 @@ struct pc_tunables {
 	uint64_t dirty_limit;
 	uint64_t dirty_age_ms;
 	uint64_t scratch_size; /* most data held; 0 is no limit */
-	enum pc_strategy strategy;
+	unsigned int strategy;
+	unsigned int unused; /* so that memcmp() can compare two of these */
 };
 
 struct pc_config {
 	struct pc_tunables tunables;
-	enum pc_policy policy;
+	unsigned int policy;
 	uint64_t max_folio; /* a power of two, PC_PAGE_SIZE to PC_MAX_FOLIO */
 	bool scratch; /* data lives here, and in swap from pc_swapon() */
+	/*
+	 * For replaying traces: pages have descriptors but no content, and
+	 * readahead runs in the thread that asks for it.
+	 */
+	bool simulated;
 };
 
 /* Fills in the defaults for a cache of this size. */
@@ -110,9 +113,18 @@ struct pc_backing_ops {
 	/* Writes it all and returns 0, or fails. */
 	int (*write)(void *owner, const struct iovec *iov, int count,
 		     uint64_t offset);
+
+	/*
+	 * An optional pair, around each step in which pc_write() changes the
+	 * file. pc_write() may wait for long between steps, but seldom inside
+	 * one, unless the step goes straight to storage. If begin_step() fails,
+	 * the write ends there.
+	 */
+	int (*begin_step)(void *owner, bool to_storage);
+	void (*end_step)(void *owner, size_t bytes);
 };
 
-/* In a scratch cache storage is NULL and size is 0. NULL if out of memory. */
+/* A scratch cache calls neither read() nor write(). NULL if out of memory. */
 struct pc_mapping *pc_mapping_new(struct pc_cache *cache,
 				  const struct pc_backing_ops *ops, void *owner,
 				  uint64_t size);
@@ -134,12 +146,20 @@ void pc_mapping_set_domain(struct pc_mapping *mapping, uint64_t key);
  */
 void pc_mapping_set_error(struct pc_mapping *mapping, int err);
 
-/* These four take no lock and never block. */
+/*
+ * Says that the mapping's data is being read from a copy, where the cache
+ * cannot see the hits. Reclaim then takes its pages last. Never blocks.
+ */
+void pc_mapping_set_referenced(struct pc_mapping *mapping, bool referenced);
+
+/* These five take no lock and never block. */
 uint64_t pc_size(struct pc_mapping *mapping);
 /* True until every write so far has reached storage. Never, for scratch. */
 bool pc_is_dirty(struct pc_mapping *mapping);
 /* Pages that are resident, shadows or swapped. Lags behind an invalidation. */
 uint64_t pc_span(struct pc_mapping *mapping);
+/* Whether every page of the file is resident. Lags likewise. */
+bool pc_is_resident(struct pc_mapping *mapping);
 /* Pages that hold data, for a scratch file's st_blocks. Lags likewise. */
 uint64_t pc_data_pages(struct pc_mapping *mapping);
 
@@ -251,6 +271,14 @@ int pc_punch(struct pc_mapping *mapping, uint64_t offset, uint64_t length,
 int pc_refresh(struct pc_mapping *mapping, const uint64_t *size,
 	       pc_change_fn *change, void *arg);
 /*
+ * For a change that overwrites a range in storage: writes back what is dirty,
+ * runs the change, which stores in *length how much it wrote, and drops the
+ * pages of that range. The file may grow.
+ */
+int pc_overwrite(struct pc_mapping *mapping, uint64_t offset,
+		 const uint64_t *length, pc_change_fn *change, void *arg);
+
+/*
  * Drops the clean pages and shadows that lie wholly in the range (a last
  * partial page too, if the range reaches the end of the file), and starts
  * write-back of the dirty ones. Pinned pages and scratch data stay.
@@ -272,6 +300,8 @@ int pc_evict(struct pc_mapping *mapping);
  * the way are written first, and that can fail too.
  */
 int pc_pin(struct pc_mapping *mapping, uint64_t offset, uint64_t length);
+/* The same, but pages that the mapping gains later are not pinned. */
+int pc_pin_range(struct pc_mapping *mapping, uint64_t offset, uint64_t length);
 void pc_unpin(struct pc_mapping *mapping);
 bool pc_is_pinned(struct pc_mapping *mapping);
 
@@ -310,6 +340,23 @@ struct pc_state {
  */
 #define PC_REFAULT_BUCKETS 17 /* the last takes all that are further */
 
+/* Bucket i counts what took up to 2^i microseconds, and is in no earlier one.
+ */
+#define PC_LATENCY_BUCKETS 26 /* the last takes all that are longer */
+
+struct pc_latency {
+	uint64_t sum_ns;
+	uint64_t buckets[PC_LATENCY_BUCKETS];
+};
+
+enum pc_latency_kind {
+	PC_SOURCE_READ,
+	PC_SOURCE_WRITE,
+	PC_INVALIDATE_RETURN,
+	PC_INVALIDATE_SETTLE, /* until its pages are free */
+	PC_LATENCY_KINDS,
+};
+
 struct pc_stats {
 	struct pc_state state;
 	uint64_t cache_pages, active_pages, inactive_pages, pin_limit_pages;
@@ -318,10 +365,13 @@ struct pc_stats {
 	uint64_t readahead_pages, swapins, swapouts;
 	uint64_t source_read_bytes, source_write_bytes, writeback_errors;
 	uint64_t shadow_nodes_reclaimed, invalidations, memory_stalls;
+	uint64_t read_bytes, source_read_errors, oldest_dirty_ms;
 	uint64_t refault_distances[PC_REFAULT_BUCKETS];
-	/* How many more hits a cache 1.5, 2 and 4 times the size would have
-	 * had. */
+	uint64_t refault_distance_sum; /* in thousandths of the cache */
+	/* What a cache 1.5, 2 and 4 times the size would have gained. */
 	uint64_t more_hits_1_5x, more_hits_2x, more_hits_4x;
+	uint64_t more_spared_bytes[3];
+	struct pc_latency latency[PC_LATENCY_KINDS];
 };
 
 struct pc_mapping_stats {

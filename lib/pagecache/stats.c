@@ -2,7 +2,7 @@
 /* Reporting the counters, and counting the pages of a range by their kind. */
 #include <string.h>
 
-#include "reclaim/reclaim.h"
+#include "writeback/writeback.h"
 
 /* Entries looked at under one hold of a tree's lock. */
 #define CENSUS_BUDGET 4096
@@ -18,6 +18,14 @@ static struct pc_state export_state(_Atomic long *state)
 		.resident_entries = read_state(state, NR_FOLIOS),
 		.shadow_entries = read_state(state, NR_SHADOW_ENTRIES),
 	};
+}
+
+static void export_latency(struct latency_histogram *histogram,
+			   struct pc_latency *latency)
+{
+	latency->sum_ns = load_relaxed(&histogram->sum_ns);
+	for (int i = 0; i < PC_LATENCY_BUCKETS; i++)
+		latency->buckets[i] = load_relaxed(&histogram->buckets[i]);
 }
 
 void pc_stats(struct pc_cache *cache, struct pc_stats *stats)
@@ -52,7 +60,12 @@ void pc_stats(struct pc_cache *cache, struct pc_stats *stats)
 			load_relaxed(&events[EV_SHADOW_NODES_RECLAIMED]),
 		.invalidations = load_relaxed(&events[EV_INVALIDATIONS]),
 		.memory_stalls = load_relaxed(&events[EV_MEMORY_STALLS]),
+		.read_bytes = load_relaxed(&events[EV_SERVED_BYTES]),
+		.source_read_errors = load_relaxed(&events[EV_READ_ERRORS]),
+		.oldest_dirty_ms = flusher_oldest_dirty_ms(cache),
 	};
+	for (int kind = 0; kind < PC_LATENCY_KINDS; kind++)
+		export_latency(&cache->latency[kind], &stats->latency[kind]);
 	lruvec_stats(cache, stats);
 }
 

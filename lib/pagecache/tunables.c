@@ -6,7 +6,7 @@
 
 int tunables_check(const struct pc_tunables *tunables)
 {
-	if (page_of(tunables->cache_size) < PC_MAX_IO_PAGES ||
+	if (page_of(tunables->cache_size) < PC_MIN_PAGES ||
 	    !pc_strategy_name(tunables->strategy))
 		return -EINVAL;
 	return 0;
@@ -54,7 +54,7 @@ int pc_set_tunables(struct pc_cache *cache, const struct pc_tunables *tunables)
 	if (page_of(tunables->cache_size) > cache->pool.span)
 		return -ERANGE;
 
-	pthread_mutex_lock(&cache->tune_lock);
+	pthread_rwlock_wrlock(&cache->tune_lock);
 	pc_drain(cache);
 	err = apply_sizes(cache, tunables);
 	if (err) {
@@ -70,6 +70,6 @@ int pc_set_tunables(struct pc_cache *cache, const struct pc_tunables *tunables)
 		xa_barrier();
 		xa_pool_release(cache->nodes);
 	}
-	pthread_mutex_unlock(&cache->tune_lock);
+	pthread_rwlock_unlock(&cache->tune_lock);
 	return err;
 }

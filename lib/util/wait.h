@@ -8,6 +8,7 @@
 
 #include "futex.h"
 
+uint64_t monotonic_ns(void);
 uint64_t monotonic_ms(void);
 
 /*

@@ -73,6 +73,11 @@ bool work_queue_add(struct work_queue *queue, struct work *work)
 {
 	bool queued;
 
+	if (!queue->max_threads) {
+		work->run(work);
+		return true;
+	}
+
 	pthread_mutex_lock(&queue->lock);
 	queued = can_serve(queue);
 	if (queued) {

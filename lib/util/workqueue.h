@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <urcu/list.h>
 
-#define WORK_MAX_THREADS 8
+#define WORK_MAX_THREADS 64
 
 /* Embed this in the work's arguments. run() may free it. */
 struct work {
@@ -27,6 +27,7 @@ struct work_queue {
 	pthread_t threads[WORK_MAX_THREADS];
 };
 
+/* With no threads, work_queue_add() runs each item itself. */
 void work_queue_init(struct work_queue *queue, const char *name,
 		     unsigned int max_threads);
 /* Runs what is queued, and ends the threads. Later work is refused. */

@@ -41,6 +41,11 @@ static bool is_control(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069);
 }
 
+static bool is_plain(enum escape_style style)
+{
+	return style == ESCAPE_TEXT || style == ESCAPE_CSV;
+}
+
 /* The letter that stands for code after a backslash, or 0. */
 static char short_form(uint32_t code, enum escape_style style)
 {
@@ -52,7 +57,7 @@ static char short_form(uint32_t code, enum escape_style style)
 	case '\t':
 		return style == ESCAPE_PROMETHEUS ? 0 : 't';
 	case '"':
-		return style == ESCAPE_TEXT ? 0 : '"';
+		return is_plain(style) ? 0 : '"';
 	default:
 		return 0;
 	}
@@ -65,7 +70,9 @@ static int escape_one(char piece[PIECE_MAX], const unsigned char *s,
 	uint32_t code;
 	int length = decode(s, &code);
 
-	if (length && short_form(code, style)) {
+	if (code == '"' && style == ESCAPE_CSV) {
+		snprintf(piece, PIECE_MAX, "\"\"");
+	} else if (length && short_form(code, style)) {
 		snprintf(piece, PIECE_MAX, "\\%c", short_form(code, style));
 	} else if (length && !is_control(code)) {
 		snprintf(piece, PIECE_MAX, "%.*s", length, (const char *)s);
@@ -73,7 +80,7 @@ static int escape_one(char piece[PIECE_MAX], const unsigned char *s,
 		snprintf(piece, PIECE_MAX, "\\u%04x", code);
 	} else {
 		snprintf(piece, PIECE_MAX, "%s\\x%02x",
-			 style == ESCAPE_TEXT ? "" : "\\", *s);
+			 is_plain(style) ? "" : "\\", *s);
 		return 1;
 	}
 	return length;

@@ -13,6 +13,8 @@ enum escape_style {
 	ESCAPE_JSON,
 	/* Inside a Prometheus label. So does any control but a newline. */
 	ESCAPE_PROMETHEUS,
+	/* As ESCAPE_TEXT, inside a quoted field of CSV. */
+	ESCAPE_CSV,
 };
 
 /* Room for any result from this many bytes. */

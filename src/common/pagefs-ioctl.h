@@ -15,7 +15,7 @@
 #include <linux/types.h>
 
 /* Goes up by one whenever a request, field or flag is added. */
-#define PAGEFS_IOC_VERSION 2
+#define PAGEFS_IOC_VERSION 3
 #define PAGEFS_IOC_TYPE 0xfc
 
 /* The unit of every count of pages, whatever the machine's page size. */
@@ -78,6 +78,15 @@ struct pagefs_file_stats {
 /* Each is a quarter of the cache wide, but the last, which takes the rest. */
 #define PAGEFS_REFAULT_BUCKETS 17
 
+/* Bucket i is for up to 2^i microseconds. The last takes the rest. */
+#define PAGEFS_LATENCY_BUCKETS 26
+
+/* Part of another structure, so it never grows. */
+struct pagefs_latency {
+	__u64 sum_ns;
+	__u64 buckets[PAGEFS_LATENCY_BUCKETS];
+};
+
 struct pagefs_mount_stats {
 	struct pagefs_state state;
 	__u64 pid;
@@ -108,6 +117,20 @@ struct pagefs_mount_stats {
 	__u64 more_hits_2x;
 	__u64 more_hits_4x;
 	__u64 refault_distances[PAGEFS_REFAULT_BUCKETS];
+
+	/* Since version 3. */
+	__u64 refault_distance_sum; /* in thousandths of the cache */
+	__u64 read_bytes;
+	__u64 source_read_errors;
+	__u64 oldest_dirty_seconds;
+	__u64 kernel_cache_pages;
+	__u64 more_spared_bytes_1_5x;
+	__u64 more_spared_bytes_2x;
+	__u64 more_spared_bytes_4x;
+	struct pagefs_latency source_read_latency;
+	struct pagefs_latency source_write_latency;
+	struct pagefs_latency invalidate_latency;
+	struct pagefs_latency settle_latency;
 };
 
 /* A page is of the first kind that applies, or else absent. */
@@ -158,6 +181,48 @@ struct pagefs_text {
 	char error[512]; /* out: the cause of a failure, or empty */
 };
 
+/* What a trace record tells of. */
+#define PAGEFS_TRACE_NAME 0 /* `length` bytes of path fill the next records */
+#define PAGEFS_TRACE_LOST 1 /* `length` records were lost here */
+#define PAGEFS_TRACE_READ 2
+#define PAGEFS_TRACE_WRITE 3
+#define PAGEFS_TRACE_TRUNCATE 4
+#define PAGEFS_TRACE_PUNCH 5
+#define PAGEFS_TRACE_REMOVE 6
+#define PAGEFS_TRACE_REFRESH 7
+#define PAGEFS_TRACE_WARM 8
+#define PAGEFS_TRACE_PIN 9
+#define PAGEFS_TRACE_UNPIN 10
+#define PAGEFS_TRACE_EVICT 11
+#define PAGEFS_TRACE_RECLAIM 12
+#define PAGEFS_TRACE_SYNC 13
+#define PAGEFS_TRACE_CLOSE 14
+#define PAGEFS_TRACE_ADVICE 16 /* plus a PAGEFS_ADVICE_* */
+
+/* An outcome is one of these, or a negative errno. */
+#define PAGEFS_OUTCOME_OK 0
+#define PAGEFS_OUTCOME_HIT 1
+#define PAGEFS_OUTCOME_MISS 2
+
+/* Part of an array, so it never grows. */
+struct pagefs_trace_record {
+	__u64 time_ns; /* since the recording began */
+	__u64 offset;
+	__u64 length;
+	__u64 size; /* of the file, afterwards */
+	__u32 file; /* a number for the file, or 0 */
+	__u32 handle; /* a number for the open file, or 0 */
+	__u32 operation;
+	__s32 outcome;
+};
+
+#define PAGEFS_TRACE_RECORDS 340
+
+struct pagefs_trace {
+	__u64 nr_records;
+	struct pagefs_trace_record records[PAGEFS_TRACE_RECORDS];
+};
+
 /* On any file or directory. */
 #define PAGEFS_IOC_INFO _IOR(PAGEFS_IOC_TYPE, 0, struct pagefs_info)
 #define PAGEFS_IOC_MOUNT_STATS \
@@ -165,6 +230,7 @@ struct pagefs_text {
 #define PAGEFS_IOC_SETTLE _IO(PAGEFS_IOC_TYPE, 2)
 #define PAGEFS_IOC_GET _IOR(PAGEFS_IOC_TYPE, 3, struct pagefs_text)
 #define PAGEFS_IOC_PRUNE _IO(PAGEFS_IOC_TYPE, 17) /* since version 2 */
+#define PAGEFS_IOC_REFRESH _IO(PAGEFS_IOC_TYPE, 18) /* since version 3 */
 
 /* On a regular file. */
 #define PAGEFS_IOC_FILE_STATS _IOR(PAGEFS_IOC_TYPE, 4, struct pagefs_file_stats)
@@ -172,11 +238,17 @@ struct pagefs_text {
 #define PAGEFS_IOC_ADVISE _IOW(PAGEFS_IOC_TYPE, 6, struct pagefs_advice)
 #define PAGEFS_IOC_WARM _IOW(PAGEFS_IOC_TYPE, 7, struct pagefs_range)
 #define PAGEFS_IOC_PIN _IOW(PAGEFS_IOC_TYPE, 8, struct pagefs_range)
+/* Since version 3. */
+#define PAGEFS_IOC_PIN_RANGE _IOW(PAGEFS_IOC_TYPE, 21, struct pagefs_range)
 
 /* On a regular file, or on the root for the whole mount. */
 #define PAGEFS_IOC_UNPIN _IO(PAGEFS_IOC_TYPE, 9)
 #define PAGEFS_IOC_EVICT _IO(PAGEFS_IOC_TYPE, 10)
 #define PAGEFS_IOC_SYNC _IO(PAGEFS_IOC_TYPE, 11)
+
+/* On a directory, since version 3. */
+#define PAGEFS_IOC_PIN_DIR _IO(PAGEFS_IOC_TYPE, 19)
+#define PAGEFS_IOC_UNPIN_DIR _IO(PAGEFS_IOC_TYPE, 20)
 
 /* On the root. */
 #define PAGEFS_IOC_BUSY _IOR(PAGEFS_IOC_TYPE, 12, struct pagefs_busy)
@@ -184,5 +256,7 @@ struct pagefs_text {
 #define PAGEFS_IOC_SET _IOWR(PAGEFS_IOC_TYPE, 14, struct pagefs_text)
 #define PAGEFS_IOC_SWAPON _IOWR(PAGEFS_IOC_TYPE, 15, struct pagefs_text)
 #define PAGEFS_IOC_SWAPOFF _IOWR(PAGEFS_IOC_TYPE, 16, struct pagefs_text)
+/* Since version 3. */
+#define PAGEFS_IOC_TRACE _IOR(PAGEFS_IOC_TYPE, 22, struct pagefs_trace)
 
 #endif

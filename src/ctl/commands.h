@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#include "common/pagefs-ioctl.h"
+
 #define EXIT_USAGE 2
 
 enum format {
@@ -20,15 +22,19 @@ struct invocation {
 	enum format format;
 	bool force;
 	bool watch;
+	bool pinned;
+	bool has_range;
+	struct pagefs_range range;
+	const char *output; /* or NULL */
 	double delay; /* seconds between frames */
 	long count; /* frames; 0 is no end, and -1 the command's choice */
 };
 
 typedef int command_fn(const struct invocation *call);
 
-command_fn cmd_stat, cmd_ls, cmd_map, cmd_top;
+command_fn cmd_stat, cmd_ls, cmd_map, cmd_top, cmd_trace;
 command_fn cmd_advise, cmd_run;
-command_fn cmd_warm, cmd_evict, cmd_pin, cmd_unpin, cmd_sync;
+command_fn cmd_warm, cmd_evict, cmd_pin, cmd_unpin, cmd_sync, cmd_refresh;
 command_fn cmd_reclaim, cmd_settle, cmd_get, cmd_set, cmd_swapon, cmd_swapoff;
 command_fn cmd_umount;
 

@@ -1,85 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* The names of the counters, and their three formats. */
+/* Prints the counters, in three formats. */
 #include "counters.h"
 
 #include <stddef.h>
 #include <stdio.h>
 
+#include "common/counter-names.h"
 #include "report.h"
-
-struct counter {
-	const char *name;
-	size_t offset;
-	bool is_event; /* it only ever rises */
-	const char *help;
-};
-
-#define STATE(name, help)                                               \
-	{                                                               \
-#name, offsetof(struct pagefs_state, name), false, help \
-	}
-#define LEVEL(name, help)                                                     \
-	{                                                                     \
-#name, offsetof(struct pagefs_mount_stats, name), false, help \
-	}
-#define EVENT(name, help)                                                    \
-	{                                                                    \
-#name, offsetof(struct pagefs_mount_stats, name), true, help \
-	}
-
-static const struct counter state_counters[] = {
-	STATE(resident_pages, "Pages in memory"),
-	STATE(dirty_pages, "Resident pages not yet written back"),
-	STATE(shadow_pages, "Evicted pages that are still remembered"),
-	STATE(swapped_pages, "Pages in swap"),
-	STATE(pinned_pages, "Resident pages that cannot be evicted"),
-	STATE(resident_entries, "Folios in memory"),
-	STATE(shadow_entries, "Shadow entries"),
-	{ 0 },
-};
-
-static const struct counter mount_counters[] = {
-	LEVEL(pid, "The daemon's process ID"),
-	LEVEL(cache_pages, "The budget, in pages"),
-	LEVEL(active_pages, "Pages on the active list"),
-	LEVEL(inactive_pages, "Pages on the inactive list"),
-	LEVEL(tree_nodes, "Nodes in all trees"),
-	LEVEL(pending_free, "Invalidation work whose freeing is not done"),
-	LEVEL(pin_limit_pages, "The most pages that can be pinned"),
-	LEVEL(shadow_nodes, "Tree nodes that hold only shadows"),
-	LEVEL(tree_bytes, "Memory in tree nodes"),
-	EVENT(hits, "Pages read from the cache"),
-	EVENT(misses, "Pages read that were not in the cache"),
-	EVENT(evictions, "Pages evicted"),
-	EVENT(refaults, "Pages loaded again while they had a shadow"),
-	EVENT(refault_activations,
-	      "Refaults that went straight to the active list"),
-	EVENT(readahead_pages, "Pages read ahead"),
-	EVENT(swapins, "Pages read from swap"),
-	EVENT(swapouts, "Pages written to swap"),
-	EVENT(source_read_bytes, "Bytes read from the source"),
-	EVENT(source_write_bytes, "Bytes written to the source"),
-	EVENT(writeback_errors, "Failed writes to the source"),
-	EVENT(shadow_nodes_reclaimed,
-	      "Shadow nodes freed to keep shadow_limit"),
-	EVENT(invalidations, "Truncations, hole punches and drops"),
-	EVENT(marker_drops, "Files dropped after a plain fadvise"),
-	EVENT(memory_stalls, "Requests that waited for memory"),
-	EVENT(more_hits_1_5x, "Further hits predicted at 1.5 times the cache"),
-	EVENT(more_hits_2x, "Further hits predicted at 2 times the cache"),
-	EVENT(more_hits_4x, "Further hits predicted at 4 times the cache"),
-	{ 0 },
-};
-
-static __u64 *field(const void *record, const struct counter *counter)
-{
-	return (__u64 *)((const char *)record + counter->offset);
-}
 
 void state_add(struct pagefs_state *sum, const struct pagefs_state *state)
 {
 	for (const struct counter *c = state_counters; c->name; c++)
-		*field(sum, c) += *field(state, c);
+		*counter_field(sum, c) += *counter_field(state, c);
 }
 
 static void print_pair(const char *name, __u64 value, enum format format)
@@ -121,43 +53,109 @@ static void print_counters(const char *path, const struct counter *counters,
 {
 	for (const struct counter *c = counters; c->name; c++) {
 		if (format == FORMAT_PROMETHEUS)
-			print_metric(path, c, *field(record, c));
+			print_metric(path, c, *counter_field(record, c));
 		else
-			print_pair(c->name, *field(record, c), format);
+			print_pair(c->name, *counter_field(record, c), format);
 	}
 }
 
-static void print_histogram(const char *path, const __u64 *buckets)
-{
-	static const char name[] = "refault_distance";
-	__u64 sum = 0;
+/* Each bucket but the last has an upper bound. */
+struct histogram {
+	const char *metric, *help;
+	const __u64 *buckets;
+	int nr_buckets;
+	double (*bound)(int bucket);
+	double sum;
+};
 
-	describe_metric(name, "", "histogram",
-			"Refaulted pages by distance, in sizes of the cache");
-	for (int i = 0; i < PAGEFS_REFAULT_BUCKETS; i++) {
-		sum += buckets[i];
+static void print_histogram(const char *path, const struct histogram *histogram)
+{
+	const char *name = histogram->metric;
+	__u64 count = 0;
+
+	describe_metric(name, "", "histogram", histogram->help);
+	for (int i = 0; i < histogram->nr_buckets; i++) {
+		count += histogram->buckets[i];
 		start_sample(name, "_bucket", path);
-		if (i < PAGEFS_REFAULT_BUCKETS - 1)
-			printf(",le=\"%g\"} %llu\n", (i + 1) / 4.0, sum);
+		if (i < histogram->nr_buckets - 1)
+			printf(",le=\"%.10g\"} %llu\n", histogram->bound(i),
+			       count);
 		else
-			printf(",le=\"+Inf\"} %llu\n", sum);
+			printf(",le=\"+Inf\"} %llu\n", count);
 	}
+	start_sample(name, "_sum", path);
+	printf("} %.15g\n", histogram->sum);
 	start_sample(name, "_count", path);
-	printf("} %llu\n", sum);
+	printf("} %llu\n", count);
+}
+
+static double quarters_bound(int bucket)
+{
+	return (bucket + 1) / 4.0;
+}
+
+static double seconds_bound(int bucket)
+{
+	return (double)(1UL << bucket) / 1e6;
 }
 
 /* A bucket is named for its upper bound, in percent of the cache. */
-static void print_buckets(const __u64 *buckets, enum format format)
+static void print_distances(const char *path,
+			    const struct pagefs_mount_stats *stats,
+			    enum format format)
 {
+	const __u64 *buckets = stats->refault_distances;
 	char name[32];
 	int i;
 
+	if (format == FORMAT_PROMETHEUS) {
+		print_histogram(
+			path,
+			&(struct histogram){
+				"refault_distance",
+				"Refaulted pages by distance, in sizes of the cache",
+				buckets, PAGEFS_REFAULT_BUCKETS, quarters_bound,
+				(double)stats->refault_distance_sum / 1000 });
+		return;
+	}
 	for (i = 0; i < PAGEFS_REFAULT_BUCKETS - 1; i++) {
 		snprintf(name, sizeof(name), "refault_distance_%d",
 			 25 * (i + 1));
 		print_pair(name, buckets[i], format);
 	}
 	print_pair("refault_distance_far", buckets[i], format);
+}
+
+/* Here the upper bound is in microseconds. */
+static void print_latency(const char *path, const char *what, const char *help,
+			  const struct pagefs_latency *latency,
+			  enum format format)
+{
+	char name[64];
+	__u64 count = 0;
+
+	if (format == FORMAT_PROMETHEUS) {
+		snprintf(name, sizeof(name), "%s_latency_seconds", what);
+		print_histogram(path,
+				&(struct histogram){
+					name, help, latency->buckets,
+					PAGEFS_LATENCY_BUCKETS, seconds_bound,
+					(double)latency->sum_ns / 1e9 });
+		return;
+	}
+	for (int i = 0; i < PAGEFS_LATENCY_BUCKETS; i++) {
+		if (i < PAGEFS_LATENCY_BUCKETS - 1)
+			snprintf(name, sizeof(name), "%s_latency_%luus", what,
+				 1UL << i);
+		else
+			snprintf(name, sizeof(name), "%s_latency_long", what);
+		print_pair(name, latency->buckets[i], format);
+		count += latency->buckets[i];
+	}
+	snprintf(name, sizeof(name), "%s_latency_sum_ns", what);
+	print_pair(name, latency->sum_ns, format);
+	snprintf(name, sizeof(name), "%s_latency_count", what);
+	print_pair(name, count, format);
 }
 
 static void print_start(const char *path, enum format format)
@@ -199,9 +197,15 @@ void print_mount_stats(const char *path, const struct pagefs_mount_stats *stats,
 	print_start(path, format);
 	print_counters(path, state_counters, &stats->state, format);
 	print_counters(path, mount_counters, stats, format);
-	if (format == FORMAT_PROMETHEUS)
-		print_histogram(path, stats->refault_distances);
-	else
-		print_buckets(stats->refault_distances, format);
+	print_distances(path, stats, format);
+	print_latency(path, "source_read", "Reads of the source",
+		      &stats->source_read_latency, format);
+	print_latency(path, "source_write", "Writes to the source",
+		      &stats->source_write_latency, format);
+	print_latency(path, "invalidate", "Invalidations, until they returned",
+		      &stats->invalidate_latency, format);
+	print_latency(path, "settle",
+		      "Invalidations, until their pages were free",
+		      &stats->settle_latency, format);
 	print_end(format);
 }

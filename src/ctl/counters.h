@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The names of the counters, and their three formats. */
+/* Printing the counters, in three formats. */
 #ifndef PAGEFSCTL_COUNTERS_H
 #define PAGEFSCTL_COUNTERS_H
 

@@ -7,16 +7,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <pthread.h>
 #include <seccomp.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "common/syscall.h"
 #include "mounts.h"
 #include "target.h"
 
@@ -25,6 +29,13 @@
 #endif
 
 #define I386_FADVISE64 250
+
+#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
+#endif
+
+/* Ten times what the filter takes. */
+#define MAX_INSTRUCTIONS 256
 
 struct call {
 	int listener;
@@ -50,31 +61,54 @@ static int build_filter(scmp_filter_ctx filter)
 	return err;
 }
 
-static int load_filter(scmp_filter_ctx filter, bool no_new_privs)
+/* libseccomp 2.5 cannot load a filter with the flag that we need. */
+static int export_filter(scmp_filter_ctx filter, struct sock_fprog *program,
+			 size_t room)
 {
-	int err = seccomp_attr_set(filter, SCMP_FLTATR_CTL_NNP, no_new_privs);
+	int fd = memfd_create("filter", MFD_CLOEXEC);
+	long size = fd < 0 ? -errno : seccomp_export_bpf(filter, fd);
 
-	if (!err)
-		err = seccomp_load(filter);
-	/* That is libseccomp's word for any refusal by the kernel. */
-	return err == -ECANCELED ? -errno : err;
+	if (!size)
+		size = SYSCALL(pread(fd, program->filter, room, 0));
+	if (fd >= 0)
+		close(fd);
+	program->len = size / (long)sizeof(*program->filter);
+	return size < 0 ? (int)size : 0;
+}
+
+/*
+ * Since Linux 5.19, a call that we have received can be made to wait for us
+ * whatever signal comes. Until we have, one still makes it fail with EINTR.
+ */
+static int load_program(const struct sock_fprog *program)
+{
+	const unsigned int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+	int fd = SYSCALL(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+				 flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+				 program));
+
+	if (fd == -EINVAL)
+		fd = SYSCALL(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+				     flags, program));
+	return fd;
 }
 
 int listener_install(void)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	struct sock_filter instructions[MAX_INSTRUCTIONS];
+	struct sock_fprog program = { .filter = instructions };
 	int result;
 
 	if (!filter)
 		return -ENOMEM;
-	result = build_filter(filter);
-	if (!result)
-		result = load_filter(filter, false);
+	result =
+		build_filter(filter)					      ?:
+			export_filter(filter, &program, sizeof(instructions)) ?:
+			load_program(&program);
 	/* Without CAP_SYS_ADMIN, a filter costs the effect of setuid. */
-	if (result == -EACCES)
-		result = load_filter(filter, true);
-	if (!result)
-		result = seccomp_notify_fd(filter);
+	if (result == -EACCES && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		result = load_program(&program);
 	seccomp_release(filter);
 	return result;
 }

@@ -22,22 +22,28 @@ static const struct command {
 } commands[] = {
 	{ "stat", cmd_stat, "jp", 1, 1, "[--json|--prometheus] PATH",
 	  "print counters" },
-	{ "ls", cmd_ls, "j", 1, MANY, "[--json] PATH...",
+	{ "ls", cmd_ls, "jP", 1, MANY, "[--json] [--pinned] PATH...",
 	  "list what is cached of each file" },
 	{ "map", cmd_map, "wdn", 1, 1, "[-w] [-d SECS] [-n COUNT] FILE",
 	  "draw a file's pages; -w keeps drawing" },
 	{ "top", cmd_top, "dn", 1, 1, "[-d SECS] [-n COUNT] MOUNT",
 	  "show live rates and the busiest files" },
+	{ "trace", cmd_trace, "o", 1, 1, "[-o FILE] MOUNT",
+	  "record what reaches the cache, as CSV" },
 	{ "advise", cmd_advise, "", 2, 4, "FILE ADVICE [OFFSET [LENGTH]]",
 	  "give advice, as posix_fadvise does" },
 	{ "run", cmd_run, "", 1, MANY, "-- COMMAND...",
 	  "let a program's fadvise reach pagefs" },
-	{ "warm", cmd_warm, "", 1, MANY, "PATH...", "load files and trees" },
+	{ "warm", cmd_warm, "r", 1, MANY, "[--range OFFSET:LENGTH] PATH...",
+	  "load files and trees" },
 	{ "evict", cmd_evict, "", 1, MANY, "PATH...", "drop files and trees" },
-	{ "pin", cmd_pin, "", 1, MANY, "PATH...", "load and keep resident" },
+	{ "pin", cmd_pin, "r", 1, MANY, "[--range OFFSET:LENGTH] PATH...",
+	  "load and keep resident" },
 	{ "unpin", cmd_unpin, "", 1, MANY, "PATH...", "allow eviction again" },
 	{ "sync", cmd_sync, "", 1, MANY, "PATH...",
 	  "write dirty data back, durably" },
+	{ "refresh", cmd_refresh, "", 1, MANY, "PATH...",
+	  "have the next use ask the source" },
 	{ "reclaim", cmd_reclaim, "", 1, 2, "MOUNT [SIZE]",
 	  "evict SIZE or all, leaving shadows" },
 	{ "settle", cmd_settle, "", 1, 1, "MOUNT",
@@ -60,6 +66,10 @@ static const struct option long_options[] = {
 	{ "force", no_argument, NULL, 'f' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "json", no_argument, NULL, 'j' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "p", no_argument, NULL, 'p' }, /* stays short for --prometheus */
+	{ "pinned", no_argument, NULL, 'P' },
+	{ "range", required_argument, NULL, 'r' },
 	{ "prometheus", no_argument, NULL, 'p' },
 	{ "watch", no_argument, NULL, 'w' },
 	{ 0 },
@@ -94,6 +104,21 @@ static bool parse_count(const char *text, long *count)
 	return *text && !*end && *count >= 0;
 }
 
+static bool parse_range(const char *text, struct pagefs_range *range)
+{
+	const char *colon = strchr(text, ':');
+	uint64_t offset, length;
+	char first[32];
+
+	if (!colon ||
+	    snprintf(first, sizeof(first), "%.*s", (int)(colon - text), text) >=
+		    (int)sizeof(first) ||
+	    size_parse(first, &offset) || size_parse(colon + 1, &length))
+		return false;
+	*range = (struct pagefs_range){ offset, length };
+	return true;
+}
+
 static int take_option(struct invocation *call, int letter)
 {
 	switch (letter) {
@@ -105,6 +130,18 @@ static int take_option(struct invocation *call, int letter)
 	case 'n':
 		if (!parse_count(optarg, &call->count))
 			return misuse(optarg, "not a count");
+		break;
+	case 'r':
+		call->has_range = true;
+		if (!parse_range(optarg, &call->range))
+			return misuse(optarg,
+				      "not OFFSET:LENGTH, such as 0:64M");
+		break;
+	case 'o':
+		call->output = optarg;
+		break;
+	case 'P':
+		call->pinned = true;
 		break;
 	case 'f':
 		call->force = true;
@@ -130,7 +167,7 @@ static int wrong_arguments(const struct command *command, const char *cause)
 static int invoke(const struct command *command, int argc, char **argv)
 {
 	/* The options after run's first operand are that program's. */
-	const char *letters = command->run == cmd_run ? "+:h" : ":d:fhn:w";
+	const char *letters = command->run == cmd_run ? "+:h" : ":d:fhn:o:w";
 	struct invocation call = { .delay = 1, .count = -1 };
 	int letter;
 

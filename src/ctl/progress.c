@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
- * Long work. A process cannot leave a request that the daemon has begun, so
- * work goes in steps that are sized to take a moment each, whether the source
- * gives megabytes a second or, as holes, gigabytes.
+ * Long work. It goes in steps, so that it can be shown and stopped. They are
+ * sized to take a moment each, whether the source gives megabytes a second or,
+ * as holes, gigabytes.
  */
 #include "progress.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -22,14 +24,17 @@
 #define FIRST_DRAW_NS (400 * NS_PER_MS)
 #define REDRAW_NS (100 * NS_PER_MS)
 
-static volatile sig_atomic_t caught;
+static atomic_int caught;
+static _Thread_local uint64_t step = MIN_STEP, step_started;
+
+/* Guards what changes in `work` while threads run. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
 	const char *verb;
 	bool on_terminal, drawn, cleaning_up;
 	uint64_t done, total, files;
 	uint64_t started, next_draw;
-	uint64_t step, step_started;
 } work;
 
 static void note_signal(int number)
@@ -37,25 +42,35 @@ static void note_signal(int number)
 	caught = number;
 }
 
-void progress_start(const char *verb)
+void progress_catch_signals(bool even_sigint_if_ignored)
 {
 	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
 	struct sigaction action = { .sa_handler = note_signal,
 				    .sa_flags = SA_RESTART };
 
 	for (size_t i = 0; i < sizeof(signals) / sizeof(*signals); i++)
-		if (signal(signals[i], SIG_IGN) != SIG_IGN)
+		if (signal(signals[i], SIG_IGN) != SIG_IGN ||
+		    (even_sigint_if_ignored && signals[i] == SIGINT))
 			sigaction(signals[i], &action, NULL);
+}
+
+void progress_start(const char *verb)
+{
+	progress_catch_signals(false);
 	work.verb = verb;
 	work.on_terminal = isatty(STDERR_FILENO);
 	work.started = clock_now();
 	work.next_draw = work.started + FIRST_DRAW_NS;
-	work.step = MIN_STEP;
 }
 
 bool progress_interrupted(void)
 {
 	return caught && !work.cleaning_up;
+}
+
+int progress_signal(void)
+{
+	return caught;
 }
 
 void progress_clean_up(void)
@@ -65,9 +80,11 @@ void progress_clean_up(void)
 
 void progress_erase(void)
 {
+	pthread_mutex_lock(&lock);
 	if (work.drawn)
 		fputs("\r\033[K", stderr);
 	work.drawn = false;
+	pthread_mutex_unlock(&lock);
 }
 
 void progress_end(void)
@@ -111,24 +128,29 @@ void progress_set_total(uint64_t bytes)
 
 void progress_add_file(void)
 {
+	pthread_mutex_lock(&lock);
 	work.files++;
 	draw();
+	pthread_mutex_unlock(&lock);
 }
 
 uint64_t progress_step(void)
 {
-	work.step_started = clock_now();
-	return work.step;
+	step_started = clock_now();
+	return step;
 }
 
 void progress_step_done(uint64_t bytes)
 {
-	uint64_t took = clock_now() - work.step_started;
+	uint64_t took = clock_now() - step_started;
 
-	if (took > 2 * STEP_NS && work.step > MIN_STEP)
-		work.step /= 2;
-	else if (took < STEP_NS && bytes >= work.step && work.step < MAX_STEP)
-		work.step *= 2;
+	if (took > 2 * STEP_NS && step > MIN_STEP)
+		step /= 2;
+	else if (took < STEP_NS && bytes >= step && step < MAX_STEP)
+		step *= 2;
+
+	pthread_mutex_lock(&lock);
 	work.done += bytes;
 	draw();
+	pthread_mutex_unlock(&lock);
 }

@@ -6,9 +6,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* From here on, a signal to end only makes progress_interrupted() true. */
+/*
+ * From here on, a signal to end only makes progress_interrupted() true. A shell
+ * starts a background job with SIGINT ignored, though a script may send it one.
+ */
+void progress_catch_signals(bool even_sigint_if_ignored);
+
+/* That, and the line. */
 void progress_start(const char *verb);
 bool progress_interrupted(void);
+int progress_signal(void);
 /* Erases the line, and ends the program by the signal if one came. */
 void progress_end(void);
 

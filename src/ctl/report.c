@@ -18,6 +18,7 @@ say(const char *subject, const char *format, va_list args)
 {
 	progress_erase();
 	fflush(stdout);
+	flockfile(stderr);
 	fputs("pagefsctl: ", stderr);
 	if (subject) {
 		print_name(stderr, subject, ESCAPE_TEXT);
@@ -25,6 +26,7 @@ say(const char *subject, const char *format, va_list args)
 	}
 	vfprintf(stderr, format, args);
 	fputc('\n', stderr);
+	funlockfile(stderr);
 }
 
 int fail(const char *subject, const char *format, ...)
@@ -68,6 +70,13 @@ const char *error_text(const char *path, int error)
 int fail_errno(const char *subject, int error)
 {
 	return fail(subject, "%s", error_text(subject, error));
+}
+
+void *must_have(void *memory)
+{
+	if (!memory)
+		exit(fail_errno(NULL, ENOMEM));
+	return memory;
 }
 
 void print_name(FILE *out, const char *name, enum escape_style style)

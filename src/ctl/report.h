@@ -20,6 +20,9 @@ int misuse(const char *subject, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 int fail_errno(const char *subject, int error);
 
+/* Returns what was just allocated, or exits if that is NULL. */
+void *must_have(void *memory);
+
 /* What an errno from the mount at this path means to a user. */
 const char *error_text(const char *path, int error);
 

@@ -12,32 +12,29 @@ struct tally {
 	struct pagefs_state state;
 	uint64_t pages, bytes, files;
 	enum format format;
+	bool only_pinned;
 };
 
-static int tally_file(const struct target *file, struct tally *tally,
-		      struct pagefs_file_stats *stats)
+static int sum_file(const struct visit *visit, void *arg)
 {
-	if (target_ioctl(file, PAGEFS_IOC_FILE_STATS, stats))
-		return EXIT_FAILURE;
-	state_add(&tally->state, &stats->state);
-	add_saturating(&tally->pages, pages_of(stats->size));
-	add_saturating(&tally->bytes, stats->size);
+	struct tally *tally = arg;
+
+	if (visit->error)
+		return fail_errno(visit->file.path, visit->error);
+	state_add(&tally->state, &visit->stats.state);
+	add_saturating(&tally->pages, pages_of(visit->stats.size));
+	add_saturating(&tally->bytes, visit->stats.size);
 	tally->files++;
 	return 0;
-}
-
-static int sum_file(const struct target *file, void *arg)
-{
-	struct pagefs_file_stats stats;
-
-	return tally_file(file, arg, &stats);
 }
 
 /* What cannot be opened is reported, and the sum of the rest is printed. */
 static int stat_tree(const struct invocation *call)
 {
 	struct tally tally = { 0 };
-	struct walk walk = { .file = sum_file, .arg = &tally };
+	struct walk walk = { .work = visit_get_stats,
+			     .report = sum_file,
+			     .arg = &tally };
 	int status = walk_paths(&walk, call->operands);
 
 	print_state(call->operands[0], &tally.state, call->format);
@@ -95,28 +92,35 @@ static void print_row(const char *name, uint64_t bytes, uint64_t pages,
 	putchar('\n');
 }
 
-static int list_file(const struct target *file, void *arg)
+static int list_file(const struct visit *visit, void *arg)
 {
-	struct pagefs_file_stats stats;
+	const struct pagefs_file_stats *stats = &visit->stats;
 	struct tally *tally = arg;
 
-	if (tally_file(file, tally, &stats))
+	if (!visit->error && tally->only_pinned &&
+	    !(stats->flags & PAGEFS_FILE_PINNED))
+		return 0;
+	if (sum_file(visit, tally))
 		return EXIT_FAILURE;
 	if (tally->format == FORMAT_JSON) {
-		print_file_json(file->path, &stats);
+		print_file_json(visit->file.path, stats);
 		return 0;
 	}
 	if (tally->files == 1)
 		printf(ROW "FILE\n", "SIZE", "RESIDENT", "CACHED", "DIRTY",
 		       "PINNED", "SHADOW", "SWAPPED");
-	print_row(file->path, stats.size, pages_of(stats.size), &stats.state);
+	print_row(visit->file.path, stats->size, pages_of(stats->size),
+		  &stats->state);
 	return 0;
 }
 
 int cmd_ls(const struct invocation *call)
 {
-	struct tally tally = { .format = call->format };
-	struct walk walk = { .file = list_file, .arg = &tally };
+	struct tally tally = { .format = call->format,
+			       .only_pinned = call->pinned };
+	struct walk walk = { .work = visit_get_stats,
+			     .report = list_file,
+			     .arg = &tally };
 	int status = walk_paths(&walk, call->operands);
 
 	if (tally.files > 1 && call->format == FORMAT_PLAIN)

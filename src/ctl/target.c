@@ -17,8 +17,7 @@ int open_to_look(const char *path, int flags)
 {
 	int fd;
 
-	/* The daemon places no markers for an O_NONBLOCK open. */
-	flags |= O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+	flags |= LOOK_FLAGS;
 	fd = open(path, flags | O_RDONLY);
 	if (fd >= 0 || errno != EACCES)
 		return fd;
@@ -73,7 +72,7 @@ static int open_target(struct target *target, const char *path)
 
 	*target = (struct target){ .path = path, .fd = -1 };
 	if (handle < 0)
-		return fail_errno(path, errno);
+		return errno == ENOENT ? -ENOENT : fail_errno(path, errno);
 	status = reopen(target, handle);
 	close(handle);
 	return status;

@@ -6,6 +6,7 @@
 #ifndef PAGEFSCTL_TARGET_H
 #define PAGEFSCTL_TARGET_H
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 
@@ -39,6 +40,9 @@ int target_ioctl(const struct target *target, unsigned long request, void *arg);
 /* Opens a path, makes one request of it, and closes it. */
 int path_ioctl(const char *path, enum target_kind kind, unsigned long request,
 	       void *arg);
+
+/* The daemon places no markers for an O_NONBLOCK open. */
+#define LOOK_FLAGS (O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 /* Opens a file for ioctls in any mode allowed. As open(2), and silent. */
 int open_to_look(const char *path, int flags);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,9 +26,13 @@
 /* With its data written, a daemon has only memory and scratch names to free. */
 #define DAEMON_END_SECONDS 60
 
-static int run_fusermount(const char *path)
+/* --force gives up on a source that has taken no data for this long. */
+#define STALLED_SECONDS 4
+
+static int run_fusermount(const char *path, bool lazy)
 {
-	char *argv[] = { "fusermount3", "-u", "--", (char *)path, NULL };
+	char *argv[] = { "fusermount3", lazy ? "-uz" : "-u", "--", (char *)path,
+			 NULL };
 	int status, error;
 	pid_t pid;
 
@@ -40,15 +45,15 @@ static int run_fusermount(const char *path)
 	return status ? EXIT_FAILURE : 0;
 }
 
-static int unmount(const char *path)
+static int unmount(const char *path, bool lazy)
 {
 	char canonical[PATH_MAX];
 
-	if (!umount2(path, 0))
+	if (!umount2(path, lazy ? MNT_DETACH : 0))
 		return 0;
 	if (errno == EPERM)
-		return run_fusermount(realpath(path, canonical) ? canonical :
-								  path);
+		return run_fusermount(
+			realpath(path, canonical) ? canonical : path, lazy);
 	if (errno == EBUSY)
 		return fail(
 			path,
@@ -91,12 +96,64 @@ static bool was_never_written(const struct target *mount)
 	       !stats.state.dirty_pages && !stats.source_write_bytes;
 }
 
+static void ignore_signal(int number)
+{
+	(void)number;
+}
+
+/* Returns an errno, which is ETIMEDOUT if the source has stalled. */
+static int sync_while_source_answers(const struct target *mount)
+{
+	struct pagefs_mount_stats before = { 0 }, after = { 0 };
+	int error;
+
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore_signal },
+		  NULL);
+	ioctl(mount->fd, PAGEFS_IOC_MOUNT_STATS, &after);
+	do {
+		before = after;
+		alarm(STALLED_SECONDS);
+		error = ioctl(mount->fd, PAGEFS_IOC_SYNC) ? errno : 0;
+		alarm(0);
+		ioctl(mount->fd, PAGEFS_IOC_MOUNT_STATS, &after);
+	} while (error == EINTR &&
+		 after.source_write_bytes != before.source_write_bytes);
+	return error == EINTR ? ETIMEDOUT : error;
+}
+
+/*
+ * Callers who wait for the source keep the mount busy, and the daemon would
+ * wait for it too. A signal has the daemon end within its source_timeout.
+ */
+static int abandon_stalled(struct target *mount, int daemon)
+{
+	struct pagefs_text timeout = { .text = "source_timeout=1" };
+	bool ends = daemon >= 0 && pagefs_mounts(0, mount->attr.st_dev) == 1;
+	bool lost = !was_never_written(mount);
+
+	if (ends)
+		ioctl(mount->fd, PAGEFS_IOC_SET, &timeout);
+	target_close(mount);
+	if (unmount(mount->path, true))
+		return EXIT_FAILURE;
+	if (ends && !syscall(SYS_pidfd_send_signal, daemon, SIGTERM, NULL, 0))
+		poll(&(struct pollfd){ daemon, POLLIN, 0 }, 1,
+		     STALLED_SECONDS * 1000);
+	return lost ? fail(mount->path,
+			   "unmounted, but any unwritten data did not reach the source: it does not answer") :
+		      0;
+}
+
 /* Closes the mount's descriptor, which would keep it busy. */
 static int sync_and_unmount(struct target *mount, int daemon, bool force)
 {
-	int error = ioctl(mount->fd, PAGEFS_IOC_SYNC) ? errno : 0;
+	int error = force ? sync_while_source_answers(mount) :
+		    ioctl(mount->fd, PAGEFS_IOC_SYNC) ? errno :
+							0;
 	const char *cause = error_text(mount->path, error);
 
+	if (force && error == ETIMEDOUT)
+		return abandon_stalled(mount, daemon);
 	if (error && was_never_written(mount))
 		error = 0;
 	target_close(mount);
@@ -105,7 +162,7 @@ static int sync_and_unmount(struct target *mount, int daemon, bool force)
 			mount->path,
 			"left mounted, as data cannot reach the source: %s (--force discards it)",
 			cause);
-	if (unmount(mount->path))
+	if (unmount(mount->path, false))
 		return EXIT_FAILURE;
 	/* A bind mount keeps the daemon in work. */
 	if (pagefs_mounts(0, mount->attr.st_dev) <= 0 && daemon >= 0 &&
@@ -137,7 +194,7 @@ static int unmount_unreachable(const char *path, int error, bool force)
 			path,
 			"left mounted, as it may hold data that cannot reach the source: %s (--force discards it)",
 			cause);
-	if (unmount(path))
+	if (unmount(path, false))
 		return EXIT_FAILURE;
 	if (dead)
 		return fail(

@@ -122,6 +122,11 @@ int main(int argc, char **argv)
 	if (parse_options(argc, argv, &command, &why))
 		goto fail;
 	status = EXIT_FAILURE;
+	if (command.options.remount) {
+		if (remount(command.mountpoint, &command.options, &why))
+			goto fail;
+		return EXIT_SUCCESS;
+	}
 	if (!command.foreground && background_start(&why))
 		goto fail;
 	if (!mount_and_serve(command.source, command.mountpoint,

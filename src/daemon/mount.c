@@ -9,11 +9,14 @@
 #include "common/size.h"
 #include "daemon/background.h"
 #include "daemon/control/control.h"
-#include "daemon/fuse/loop.h"
+#include "daemon/deadline.h"
+#include "daemon/inode/pins.h"
+#include "daemon/source/mount-table.h"
 
 static int start_cache(struct pagefs *fs, struct why *why)
 {
-	int err = pc_cache_new(&fs->options.cache, &fs->cache);
+	struct pc_config config = options_cache_config(&fs->options);
+	int err = pc_cache_new(&config, &fs->cache);
 
 	if (!err)
 		return 0;
@@ -23,17 +26,50 @@ static int start_cache(struct pagefs *fs, struct why *why)
 		       strerror(-err));
 }
 
+/* Scratch mounts all have one source, "none". */
+static bool is_mounted_there(const char *source, const char *mountpoint)
+{
+	char *resolved =
+		strcmp(source, "none") != 0 ? realpath(source, NULL) : NULL;
+	struct mount_entry mount;
+	bool mounted = !mount_at_path(mountpoint, 0, &mount) &&
+		       mount.depth == strlen(mountpoint) &&
+		       !strcmp(mount.type, "fuse.pagefs") &&
+		       !strcmp(mount.source, resolved ?: source);
+
+	free(resolved);
+	return mounted;
+}
+
+static int find_mountpoint(struct pagefs *fs, const char *source,
+			   const char *mountpoint, struct why *why)
+{
+	int err;
+
+	if (is_premounted(mountpoint)) {
+		fs->mountpoint = strdup(mountpoint);
+		return fs->mountpoint ?
+			       0 :
+			       explain(why, -ENOMEM, "%s", strerror(ENOMEM));
+	}
+	err = resolve_directory("mount point", mountpoint, &fs->mountpoint,
+				why);
+	if (!err && is_mounted_there(source, fs->mountpoint))
+		return explain(why, -EBUSY, "%s is already mounted on %s",
+			       ESCAPED(source), ESCAPED(mountpoint));
+	return err;
+}
+
 static int set_up(struct pagefs *fs, const char *source, const char *mountpoint,
 		  struct why *why)
 {
 	struct options *options = &fs->options;
-	int err = creds_init();
+	int err = creds_init(options->shared);
 
 	if (err)
 		return explain(why, err, "cannot read our credentials: %s",
 			       strerror(-err));
-	err = resolve_directory("mount point", mountpoint, &fs->mountpoint,
-				why);
+	err = find_mountpoint(fs, source, mountpoint, why);
 	if (!err)
 		err = start_cache(fs, why);
 	if (!err)
@@ -41,15 +77,21 @@ static int set_up(struct pagefs *fs, const char *source, const char *mountpoint,
 				  &fs->source, why);
 	if (err)
 		return err;
-	/* A name that another machine creates must show at the next open. */
-	if (!options_given(options, "negative_timeout") &&
-	    !fs->source->ops->caches_attrs)
-		options->negative_timeout_ms = options->entry_timeout_ms;
+	fs->has_attr_timeout = options_given(options, "attr_timeout");
+	fs->has_entry_timeout = options_given(options, "entry_timeout");
+	fs->has_negative_timeout = options_given(options, "negative_timeout");
+	fs->source_locks = fs->source->ops->stores_data &&
+			   (options->locks == LOCKS_BY_SOURCE_TYPE ?
+				    source_has_shared_locks(fs->source) :
+				    options->locks == LOCKS_SOURCE);
+
 	err = inode_table_init(&fs->inodes, fs->source,
 			       options->cache.tunables.cache_size);
 	if (err)
 		return explain(why, err, "source %s: %s", ESCAPED(source),
 			       strerror(-err));
+	trust_set_period(&fs->inodes, options->live.revalidate_ms);
+	calls.timeout_ns = options->live.source_timeout_ms * NS_PER_MS;
 	return 0;
 }
 
@@ -65,22 +107,50 @@ static void tear_down(struct pagefs *fs)
 	free(fs->mountpoint);
 }
 
+/* Each helper may wait for the kernel, so they end while it is still served. */
+static int start_threads(struct pagefs *fs, const struct loop_hooks *hooks)
+{
+	int err = kernel_cache_start(fs);
+
+	if (err)
+		return err;
+	err = housekeeper_start(fs);
+	if (err)
+		goto stop_kernel_cache;
+	err = loop_start(fs->session, fs->options.max_threads, hooks);
+	if (!err)
+		return 0;
+
+	housekeeper_stop(fs);
+stop_kernel_cache:
+	kernel_cache_stop(fs);
+	return err;
+}
+
 static int serve(struct pagefs *fs, struct why *why)
 {
-	int err = SYSCALL(chdir("/"));
+	struct loop_hooks hooks = request_hooks(fs);
+	int err;
 
-	if (!err)
-		err = loop_start(fs->session, fs->options.max_threads);
+	pins_init(&fs->inodes);
+	err = SYSCALL(chdir("/")) ?: start_threads(fs, &hooks);
 	if (err)
 		return explain(why, err, "cannot start serving: %s",
 			       strerror(-err));
-	if (loop_wait())
+
+	loop_wait();
+	deadline_start(fs);
+	if (loop_signalled())
 		notify_flush_mappings(fs);
+	housekeeper_stop(fs);
+	kernel_cache_stop(fs);
 	err = loop_end();
 	if (err)
 		explain(why, err, "cannot read requests: %s", strerror(-err));
 	if (inode_table_save(&fs->inodes))
 		err = explain(why, -EIO, "not all data reached the source");
+	pins_destroy(&fs->inodes);
+	deadline_note_result(err ? EXIT_FAILURE : EXIT_SUCCESS);
 	return err;
 }
 
@@ -90,6 +160,7 @@ int mount_and_serve(const char *source, const char *mountpoint,
 	struct pagefs fs = {
 		.owner = geteuid(),
 		.on_ready = background_ready,
+		.control = control_ioctl,
 		.options_lock = PTHREAD_MUTEX_INITIALIZER,
 		.options = *options,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -98,12 +169,13 @@ int mount_and_serve(const char *source, const char *mountpoint,
 
 	if (!err) {
 		loop_catch_signals();
-		err = session_mount(&fs, control_ioctl, why);
+		err = session_mount(&fs, why);
 	}
 	if (!err) {
 		err = serve(&fs, why);
 		session_end(&fs);
 	}
 	tear_down(&fs);
+	deadline_cancel();
 	return err;
 }

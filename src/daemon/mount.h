@@ -12,4 +12,8 @@
 int mount_and_serve(const char *source, const char *mountpoint,
 		    const struct options *options, struct why *why);
 
+/* Changes the flags of a mount, and those of its options that can change. */
+int remount(const char *mountpoint, const struct options *options,
+	    struct why *why);
+
 #endif

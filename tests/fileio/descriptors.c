@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The commands that open, choose, sync, resize, lock and close files. */
+/* The commands that open, choose, sync, resize and close files. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -34,10 +35,11 @@ static int flags_of(const char *text)
 	static const struct {
 		const char *name;
 		int flag;
-	} names[] = { { "wronly", O_WRONLY }, { "rdwr", O_RDWR },
-		      { "creat", O_CREAT },   { "trunc", O_TRUNC },
-		      { "append", O_APPEND }, { "dsync", O_DSYNC },
-		      { "osync", O_SYNC },    { "direct", O_DIRECT } };
+	} names[] = { { "wronly", O_WRONLY },	{ "rdwr", O_RDWR },
+		      { "creat", O_CREAT },	{ "trunc", O_TRUNC },
+		      { "append", O_APPEND },	{ "dsync", O_DSYNC },
+		      { "osync", O_SYNC },	{ "direct", O_DIRECT },
+		      { "noatime", O_NOATIME }, { "tmpfile", O_TMPFILE } };
 	int flags = O_RDONLY;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
@@ -108,15 +110,6 @@ static int do_truncate(char **arg)
 	return ftruncate(file->fd, size_of(arg[0]));
 }
 
-static int do_lock(char **arg)
-{
-	struct flock lock = { .l_type = *arg[0] == 'w' ? F_WRLCK : F_RDLCK,
-			      .l_start = size_of(arg[1]),
-			      .l_len = size_of(arg[2]) };
-
-	return fcntl(file->fd, F_SETLK, &lock);
-}
-
 static int do_fdatasync(char **arg)
 {
 	(void)arg;
@@ -145,6 +138,39 @@ static int do_size(char **arg)
 	return st.st_size == size_of(arg[0]) ? 0 : -1;
 }
 
+static int do_link(char **arg)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
+	return linkat(AT_FDCWD, path, AT_FDCWD, arg[0], AT_SYMLINK_FOLLOW);
+}
+
+static void ignore_signal(int number)
+{
+	(void)number;
+}
+
+static int do_catch_sigint(char **arg)
+{
+	(void)arg;
+	return sigaction(SIGINT,
+			 &(struct sigaction){ .sa_handler = ignore_signal,
+					      .sa_flags = SA_RESTART },
+			 NULL);
+}
+
+/* Fails with ERANGE if there is data to read there. */
+static int do_eof(char **arg)
+{
+	char byte;
+	ssize_t got = pread(file->fd, &byte, 1, size_of(arg[0]));
+
+	if (got > 0)
+		errno = ERANGE;
+	return got ? -1 : 0;
+}
+
 const struct command descriptor_commands[] = {
 	{ "use", do_use, "SLOT" },
 	{ "open", do_open, "PATH FLAG,..." },
@@ -158,6 +184,8 @@ const struct command descriptor_commands[] = {
 	{ "allocate", do_allocate, "OFFSET LENGTH" },
 	{ "punch", do_punch, "OFFSET LENGTH" },
 	{ "size", do_size, "SIZE" },
-	{ "lock", do_lock, "read|write OFFSET LENGTH" },
+	{ "link", do_link, "PATH" },
+	{ "catch-sigint", do_catch_sigint, "" },
+	{ "eof", do_eof, "OFFSET" },
 	{ NULL, NULL, NULL },
 };

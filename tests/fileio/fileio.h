@@ -27,7 +27,7 @@ struct command {
 
 /* Each table ends with a command that has no name. */
 extern const struct command descriptor_commands[], data_commands[],
-	name_commands[];
+	lock_commands[], name_commands[];
 
 /* A number, which may end in k, M or G. */
 off_t size_of(const char *text);

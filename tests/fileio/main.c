@@ -42,7 +42,7 @@ off_t size_of(const char *text)
 static const struct command *find_command(const char *name)
 {
 	const struct command *tables[] = { descriptor_commands, data_commands,
-					   name_commands };
+					   lock_commands, name_commands };
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(tables); i++)
 		for (const struct command *c = tables[i]; c->name; c++)

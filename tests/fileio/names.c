@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The commands that make, move and remove names. */
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -69,7 +71,39 @@ static int do_remove(char **arg)
 	return 0;
 }
 
+/*
+ * Fails with EOVERFLOW, as a 32-bit program would, at an offset that needs more
+ * bits, and with ERANGE if seeking back does not lead to the same entry.
+ */
+static int do_list32(char **arg)
+{
+	DIR *dir = opendir(arg[0]);
+	struct dirent *entry;
+	long before = 0;
+	int error = 0;
+
+	if (!dir)
+		return -1;
+	for (long n = 0; !error && (entry = readdir(dir)); n++) {
+		ino_t ino = entry->d_ino;
+
+		if (entry->d_off != (int32_t)entry->d_off)
+			error = EOVERFLOW;
+		if (n % 97 == 96) {
+			seekdir(dir, before);
+			entry = readdir(dir);
+			if (!entry || entry->d_ino != ino)
+				error = ERANGE;
+		}
+		before = telldir(dir);
+	}
+	closedir(dir);
+	errno = error;
+	return error ? -1 : 0;
+}
+
 const struct command name_commands[] = {
+	{ "list32", do_list32, "DIR" },
 	{ "exchange", do_exchange, "PATH PATH" },
 	{ "noreplace", do_noreplace, "FROM TO" },
 	{ "socket", do_socket, "PATH" },

@@ -348,11 +348,8 @@ hold() {
 
 # held COMMAND [ANSWER]: the answer must be "ok", or match ANSWER.
 held() {
-	local answer
-
-	echo "$1" >&"$commands"
-	read -r answer <&"$answers"
-	[[ $answer =~ ^(${2-ok})$ ]] || fail "$1: $answer, not ${2-ok}"
+	ask "$1"
+	hear "${2-ok}" "$1"
 }
 
 # held_in SLOT COMMAND [ANSWER]: the same, for the file in that slot.
@@ -405,4 +402,36 @@ assert_peak_rss() {
 	peak=$(memory_kib VmHWM)
 	echo "peak RSS $peak KiB, bound $bound KiB"
 	assert_le "$peak" "$bound" "peak RSS in KiB"
+}
+
+# assert_source_is_unused COMMAND...: under enable_faults, it succeeds, and the
+# daemon makes no call on the source.
+assert_source_is_unused() {
+	pagefsctl settle "$MNT"
+	fault on source EIO
+	"$@"
+	! fault was-hit || fail "the source was called for: $*"
+	fault off
+}
+
+# has_ended PID: it is gone, or is waiting to be reaped.
+has_ended() {
+	! grep -qs '^State:.[^Z]' "/proc/$1/status"
+}
+
+# is_in_request PID: it waits for a FUSE daemon's answer.
+is_in_request() {
+	[[ $(<"/proc/$1/wchan") == request_wait_answer ]]
+}
+
+# ask COMMAND, and later hear [ANSWER]: the two halves of "held".
+ask() {
+	echo "$1" >&"$commands"
+}
+
+hear() {
+	local answer
+
+	read -r answer <&"$answers"
+	[[ $answer =~ ^(${1-ok})$ ]] || fail "${2:-the answer}: $answer, not ${1-ok}"
 }

@@ -59,3 +59,24 @@ use_source() {
 	*) fail "there is no source of the kind '$1'" ;;
 	esac
 }
+
+# stop_sshfs, and later resume_sshfs: the source stalls, and then goes on.
+stop_sshfs() {
+	kill -STOP "$SSHFS_PID"
+	wait_for sshfs_is_stopped
+}
+
+sshfs_is_stopped() {
+	! grep -qs '^State:.[^T]' "/proc/$SSHFS_PID/task"/*/status
+}
+
+resume_sshfs() {
+	kill -CONT "$SSHFS_PID"
+}
+
+# kill_sshfs: its daemon dies, and the dead mount is removed.
+kill_sshfs() {
+	kill -KILL "$SSHFS_PID"
+	daemon_status "$SRC" >/dev/null
+	detach "$SRC"
+}

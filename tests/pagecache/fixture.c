@@ -131,7 +131,8 @@ static int write_stored(void *owner, const struct iovec *iov, int count,
 	return err;
 }
 
-static const struct pc_backing_ops storage = { read_stored, write_stored };
+static const struct pc_backing_ops storage = { .read = read_stored,
+					       .write = write_stored };
 
 char pattern(uint64_t offset)
 {

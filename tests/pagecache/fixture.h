@@ -11,10 +11,18 @@
 #include <unistd.h>
 
 #include "pagecache/backing/backing.h"
+#include "policies.h"
 
 #define KIB (1UL << 10)
 #define MIB (1UL << 20)
 #define PAGE PC_PAGE_SIZE
+
+/* Their places in strategies[]. */
+enum {
+	PC_TRIM,
+	PC_BATCH,
+	PC_ENTRY
+};
 
 /* Holds up the I/O that passes it while it is shut. */
 struct gate {

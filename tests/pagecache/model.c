@@ -25,8 +25,8 @@
 #endif
 
 struct variant {
-	enum pc_strategy strategy;
-	enum pc_policy policy;
+	unsigned int strategy;
+	unsigned int policy;
 	uint64_t max_folio;
 	bool scratch;
 };

@@ -127,18 +127,26 @@ static void update_folios(struct pc_mapping *mapping, const char *data,
  * For a writer that may dirty no pages. Like a truncate, this changes the file
  * first and the cache second. It adds no folios, and dirties or cleans none.
  */
-static int write_through(struct pc_mapping *mapping, const void *data,
-			 uint64_t start, uint64_t end)
+static int write_through(struct write *write)
 {
-	struct iovec iov = { (void *)data, end - start };
+	struct iovec iov = { (void *)write->data, write->end - write->start };
+	struct pc_mapping *mapping = write->mapping;
 	int err;
 
 	io_lock_exclusive(mapping);
-	err = mapping_write_file(mapping, &iov, 1, start);
+	err = write_begin_step(write, true);
+	if (err)
+		goto out;
+	err = mapping_write_file(mapping, &iov, 1, write->start);
 	if (!err) {
-		update_folios(mapping, data, start, end);
-		raise_size(&mapping->size, end);
+		if (!mapping->cache->pool.simulated)
+			update_folios(mapping, write->data, write->start,
+				      write->end);
+		raise_size(&mapping->size, write->end);
+		write->position = write->end;
 	}
+	write_end_step(write);
+out:
 	io_unlock(mapping);
 	return err;
 }
@@ -181,10 +189,7 @@ static int file_write(struct write *write)
 		fill_end(&fill);
 		dirty_unclaim(mapping->cache, pages);
 	} else {
-		err = write_through(mapping, write->data, write->start,
-				    write->end);
-		if (!err)
-			write->position = write->end;
+		err = write_through(write);
 	}
 	if (write->position > write->start)
 		write_behind(write);

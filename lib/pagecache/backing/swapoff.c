@@ -116,7 +116,7 @@ int pc_swapoff(struct pc_cache *cache, int id)
 
 	if (!cache->swap || id < 1 || id >= SWAP_FILES)
 		return -EINVAL;
-	pthread_mutex_lock(&cache->tune_lock);
+	pthread_rwlock_wrlock(&cache->tune_lock);
 	pc_drain(cache);
 	err = scratch_retire_file(cache, id);
 	/* One pass does it, unless an invalidation is just then under way. */
@@ -128,6 +128,6 @@ int pc_swapoff(struct pc_cache *cache, int id)
 		pthread_mutex_unlock(&cache->swap->resize_lock);
 		scratch_release_space(cache);
 	}
-	pthread_mutex_unlock(&cache->tune_lock);
+	pthread_rwlock_unlock(&cache->tune_lock);
 	return err;
 }

@@ -93,9 +93,7 @@ static void swapout_work(struct pc_mapping *mapping, unsigned long index,
 void swapout_start(struct pc_cache *cache)
 {
 	_Atomic unsigned int *writers = &cache->swap->nr_swapouts;
-	unsigned int most = swap_working(cache->swap) ?
-				    cache->writeback->workers.max_threads :
-				    1;
+	unsigned int most = swap_working(cache->swap) ? WRITERS_PER_FILE : 1;
 	struct pc_mapping *mapping;
 	bool queued;
 

@@ -4,7 +4,7 @@
  *
  * Locks and waits, in the order in which they are taken:
  *
- *	cache->tune_lock	resizing, pinning, swapoff
+ *	cache->tune_lock	exclusive: resizing, swapoff; shared: pinning
  *	dirty throttling	dirty_claim(), swap_throttle()
  *	memory			budget_reserve(), with no folio referenced
  *	mapping->io_lock	shared: fill, write, write-back; exclusive:
@@ -30,6 +30,7 @@
 #include "backing-store.h"
 #include "counters.h"
 #include "pool.h"
+#include "util/probe.h"
 #include "util/wait.h"
 #include "util/workqueue.h"
 
@@ -38,6 +39,9 @@
 #define MARK_PINNED XA_MARK_1
 /* Dirty folios whose last write-back failed. */
 #define MARK_FAILED XA_MARK_2
+
+/* Reads in flight at once, for readahead. */
+#define READER_THREADS 8
 
 struct pc_cache {
 	/* Fixed. Each pointer leads to a structure that has its own lock. */
@@ -50,12 +54,13 @@ struct pc_cache {
 	unsigned int max_order;
 
 	/* Written under both locks. Requests read `live`, and take neither. */
-	pthread_mutex_t tune_lock, tunables_lock;
+	pthread_rwlock_t tune_lock;
+	pthread_mutex_t tunables_lock;
 	struct pc_tunables tunables;
 	struct {
 		_Atomic unsigned long pages, readahead, dirty_limit, pin_limit;
 		_Atomic uint64_t shadow_limit, dirty_age_ms;
-		_Atomic enum pc_strategy strategy;
+		_Atomic unsigned int strategy;
 	} live;
 
 	struct pool pool;
@@ -69,6 +74,7 @@ struct pc_cache {
 
 	_Atomic long state[STATE_COUNTERS];
 	_Atomic uint64_t events[EVENT_COUNTERS];
+	struct latency_histogram latency[PC_LATENCY_KINDS];
 };
 
 /* What one trim has cut from a tree. It holds a reference to its mapping. */
@@ -76,6 +82,7 @@ struct reap_batch {
 	struct cds_list_head link;
 	struct pc_mapping *mapping;
 	struct xa_cut cut;
+	uint64_t began_ns; /* when its invalidation did, or 0 if not counted */
 };
 
 /* The latest error, and how many there have been. */
@@ -83,6 +90,12 @@ struct errseq {
 	_Alignas(uint64_t) uint32_t count;
 	int16_t error;
 	uint16_t unseen;
+};
+
+enum pin_mode {
+	PIN_NONE,
+	PIN_RANGES,
+	PIN_ALL, /* new folios too */
 };
 
 struct pc_mapping {
@@ -99,7 +112,8 @@ struct pc_mapping {
 
 	_Atomic unsigned int refs;
 	_Atomic unsigned int unreaped; /* batches */
-	_Atomic bool pinned;
+	_Atomic enum pin_mode pinned;
+	_Atomic bool referenced; /* see pc_mapping_set_referenced() */
 	_Atomic long state[STATE_COUNTERS];
 	_Atomic uint64_t hits, misses, written;
 	_Atomic struct errseq errseq;
@@ -108,7 +122,11 @@ struct pc_mapping {
 	/* Under writeback->lock. */
 	struct cds_list_head dirty_link;
 	uint64_t dirty_since;
+	uint64_t first_dirtied; /* no dirty byte is older */
 	unsigned int flushes; /* queued or running */
+	/* Likewise for writeback_start(), and the range that awaits a turn. */
+	unsigned int range_writers;
+	unsigned long waiting_index, waiting_end;
 	/* NULL, or while it is failing, its counter in nr_failing_in. */
 	_Atomic unsigned int *_Atomic failing;
 	_Atomic unsigned long resume_at; /* where the next flush starts */
@@ -128,6 +146,12 @@ static inline void count_event(struct pc_cache *cache, enum event_counter event,
 {
 	if (n)
 		add_relaxed(&cache->events[event], n);
+}
+
+static inline void count_latency(struct pc_cache *cache,
+				 enum pc_latency_kind kind, uint64_t began_ns)
+{
+	histogram_add(&cache->latency[kind], monotonic_ns() - began_ns);
 }
 
 static inline unsigned long cache_pages(struct pc_cache *cache)

@@ -34,7 +34,9 @@ enum event_counter {
 	EV_READAHEAD,
 	EV_SWAPINS,
 	EV_SWAPOUTS,
+	EV_SERVED_BYTES,
 	EV_READ_BYTES,
+	EV_READ_ERRORS,
 	EV_WRITE_BYTES,
 	EV_WRITEBACK_ERRORS,
 	EV_SHADOW_NODES_RECLAIMED,
@@ -42,6 +44,21 @@ enum event_counter {
 	EV_MEMORY_STALLS,
 	EVENT_COUNTERS,
 };
+
+struct latency_histogram {
+	_Atomic uint64_t sum_ns;
+	_Atomic uint64_t buckets[PC_LATENCY_BUCKETS];
+};
+
+static inline void histogram_add(struct latency_histogram *histogram,
+				 uint64_t ns)
+{
+	unsigned long bucket = ns > 1000 ? log2_floor((ns - 1) / 1000) + 1 : 0;
+
+	add_relaxed(&histogram->sum_ns, ns);
+	add_relaxed(&histogram->buckets[min_of(bucket, PC_LATENCY_BUCKETS - 1)],
+		    1);
+}
 
 /* Changes are applied outside locks, so a sum can dip below zero in passing. */
 static inline unsigned long read_state(_Atomic long *state,

@@ -40,6 +40,18 @@ static int iov_zero_after(struct iovec *iov, int count, size_t keep)
 	return kept;
 }
 
+static ssize_t timed_read(struct pc_mapping *mapping, const struct iovec *iov,
+			  int count, uint64_t offset)
+{
+	uint64_t began = monotonic_ns();
+	ssize_t got = mapping->ops->read(mapping->owner, iov, count, offset);
+
+	count_latency(mapping->cache, PC_SOURCE_READ, began);
+	/* With -ESTALE, the owner asks for a refresh. */
+	count_event(mapping->cache, EV_READ_ERRORS, got < 0 && got != -ESTALE);
+	return got;
+}
+
 ssize_t mapping_read_file(struct pc_mapping *mapping, struct iovec *iov,
 			  int count, uint64_t offset)
 {
@@ -48,13 +60,16 @@ ssize_t mapping_read_file(struct pc_mapping *mapping, struct iovec *iov,
 		       iov_length(iov, count));
 	ssize_t got;
 
+	if (mapping->cache->pool.simulated)
+		return (ssize_t)stored;
+
 	/* The last page that a file can have ends one byte past INT64_MAX. */
 	count = iov_zero_after(iov, count,
 			       min_of(align_up(stored, PC_PAGE_SIZE),
 				      excess_of(INT64_MAX, offset)));
 	if (!count)
 		return 0;
-	got = mapping->ops->read(mapping->owner, iov, count, offset);
+	got = timed_read(mapping, iov, count, offset);
 	if (got < 0)
 		return got;
 	/* Storage has shrunk behind our back. Zeros would pass for data. */
@@ -68,8 +83,14 @@ int mapping_write_file(struct pc_mapping *mapping, const struct iovec *iov,
 		       int count, uint64_t offset)
 {
 	size_t length = iov_length(iov, count);
-	int err = mapping->ops->write(mapping->owner, iov, count, offset);
+	uint64_t began = monotonic_ns();
+	int err = 0;
 
+	PROBE(writeback_start, mapping, offset, length);
+	if (!mapping->cache->pool.simulated)
+		err = mapping->ops->write(mapping->owner, iov, count, offset);
+	PROBE(writeback_done, mapping, offset, length, err);
+	count_latency(mapping->cache, PC_SOURCE_WRITE, began);
 	if (!err) {
 		count_event(mapping->cache, EV_WRITE_BYTES, length);
 		raise_size(&mapping->stored_size, offset + length);

@@ -38,6 +38,11 @@ void pc_mapping_set_domain(struct pc_mapping *mapping, uint64_t key)
 		store_relaxed(&mapping->domain, key);
 }
 
+void pc_mapping_set_referenced(struct pc_mapping *mapping, bool referenced)
+{
+	store_relaxed(&mapping->referenced, referenced);
+}
+
 void mapping_get(struct pc_mapping *mapping)
 {
 	add_relaxed(&mapping->refs, 1);
@@ -171,7 +176,7 @@ bool pc_is_dirty(struct pc_mapping *mapping)
 
 bool pc_is_pinned(struct pc_mapping *mapping)
 {
-	return load_relaxed(&mapping->pinned);
+	return load_relaxed(&mapping->pinned) != PIN_NONE;
 }
 
 uint64_t pc_span(struct pc_mapping *mapping)
@@ -181,6 +186,15 @@ uint64_t pc_span(struct pc_mapping *mapping)
 	return read_state(mapping->state, NR_RESIDENT) +
 	       read_state(mapping->state, NR_SHADOW) +
 	       read_state(mapping->state, NR_SWAPPED);
+}
+
+bool pc_is_resident(struct pc_mapping *mapping)
+{
+	uint64_t size = pc_size(mapping);
+
+	return !size ||
+	       (!xa_empty(&mapping->tree) &&
+		read_state(mapping->state, NR_RESIDENT) >= pages_for(size));
 }
 
 uint64_t pc_data_pages(struct pc_mapping *mapping)

@@ -3,9 +3,10 @@
 #include "circulation.h"
 #include "pages.h"
 
-int pool_init(struct pool *pool, unsigned long pages)
+int pool_init(struct pool *pool, unsigned long pages, bool simulated)
 {
-	*pool = (struct pool){ .lock = PTHREAD_MUTEX_INITIALIZER,
+	*pool = (struct pool){ .simulated = simulated,
+			       .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .arrived = PTHREAD_COND_INITIALIZER };
 	for (int order = 0; order <= POOL_MAX_ORDER; order++)
 		CDS_INIT_LIST_HEAD(&pool->blocks[order]);
@@ -94,7 +95,7 @@ static void admit_block(struct pool *pool, unsigned long pages)
 
 	circulation_add(pool, page, order);
 	pool->first_absent = page + (1UL << order);
-	if (order == POOL_MAX_ORDER)
+	if (order == POOL_MAX_ORDER && !pool->simulated)
 		touch_huge_page(pool, page);
 	free_block(pool, page, order);
 }

@@ -24,6 +24,7 @@ struct pool {
 	char *memory;
 	struct pc_folio *folios;
 	unsigned long span; /* pages of address space */
+	bool simulated; /* nobody reads or writes `memory` */
 	size_t system_page; /* in bytes; it may hold several of our pages */
 
 	pthread_mutex_t lock;
@@ -39,7 +40,7 @@ struct pool {
 };
 
 /* The target may later rise to the machine's memory, or `pages` if more. */
-int pool_init(struct pool *pool, unsigned long pages);
+int pool_init(struct pool *pool, unsigned long pages, bool simulated);
 void pool_destroy(struct pool *pool);
 
 /*

@@ -102,8 +102,10 @@ static int insert_placeholder(struct pc_mapping *mapping, struct xa_state *xas,
 	if (values.entries)
 		value = cache->store->replace_values(folio, value, &values,
 						     delta);
-	if (value)
+	if (value) {
 		fill->refaults += values.indices;
+		PROBE(refault, mapping, folio->index, values.indices);
+	}
 	fill->shadows[fill->batch.count] = value;
 	fill->batch.folios[fill->batch.count++] = folio;
 	fill->end = folio_end(folio);
@@ -160,7 +162,7 @@ void fill_publish(struct fill *fill, unsigned int flags)
 	count_event(cache, EV_REFAULTS, fill->refaults);
 	count_event(cache, EV_REFAULT_ACTIVATIONS,
 		    min_of(activated, fill->refaults));
-	if (pc_is_pinned(fill->mapping))
+	if (load_relaxed(&fill->mapping->pinned) == PIN_ALL)
 		cache->store->pin_new_folios(fill->mapping, batch->folios,
 					     batch->count);
 	for (unsigned int i = 0; i < batch->count; i++)

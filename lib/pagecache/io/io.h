@@ -75,6 +75,7 @@ struct write {
 	const char *data; /* what belongs at `start` */
 	uint64_t start, end;
 	uint64_t position; /* how far it has come */
+	uint64_t step_start; /* where it was at write_begin_step() */
 	uint64_t previous; /* where the open file's last write ended */
 };
 
@@ -82,6 +83,10 @@ static inline unsigned long write_pages(const struct write *write)
 {
 	return pages_for(write->end) - page_of(write->start);
 }
+
+/* Around each change that a write makes. See struct pc_backing_ops. */
+int write_begin_step(struct write *write, bool to_storage);
+void write_end_step(struct write *write);
 
 /* Copies the data into the cache. The fill has write_pages() reserved. */
 int write_to_folios(struct write *write, struct fill *fill);

@@ -51,35 +51,60 @@ static int make_pin_room(struct pc_mapping *mapping, unsigned long index,
 	return pages <= pin_room_beside_dirty(cache) ? 0 : err;
 }
 
-int pc_pin(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
+static void raise_pin_mode(struct pc_mapping *mapping, enum pin_mode mode)
+{
+	enum pin_mode old = load_relaxed(&mapping->pinned);
+
+	while (old < mode &&
+	       !atomic_compare_exchange_weak_explicit(
+		       &mapping->pinned, &old, mode, memory_order_relaxed,
+		       memory_order_relaxed))
+		;
+}
+
+/* Pins that race for the last room may each find it, and then fail part way. */
+static int pin(struct pc_mapping *mapping, uint64_t offset, uint64_t length,
+	       enum pin_mode mode)
 {
 	unsigned long end =
 		pages_for(range_end(offset, length, pc_size(mapping)));
 	unsigned long index = page_of(offset), next;
 	int err;
 
-	pthread_mutex_lock(&mapping->cache->tune_lock);
+	pthread_rwlock_rdlock(&mapping->cache->tune_lock);
 	err = make_pin_room(mapping, index, end);
 	if (!err) {
-		store_relaxed(&mapping->pinned, true);
+		raise_pin_mode(mapping, mode);
 		for (; index < end && !err; index = next) {
 			next = min_of(align_up(index + 1, MIB_PAGES), end);
 			err = mapping->cache->store->pin_range(mapping, index,
 							       next);
 		}
+		/* If pc_unpin() came meanwhile, it has missed some pages. */
+		raise_pin_mode(mapping, mode);
 	}
-	pthread_mutex_unlock(&mapping->cache->tune_lock);
+	pthread_rwlock_unlock(&mapping->cache->tune_lock);
 	return err;
+}
+
+int pc_pin(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
+{
+	return pin(mapping, offset, length, PIN_ALL);
+}
+
+int pc_pin_range(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
+{
+	return pin(mapping, offset, length, PIN_RANGES);
 }
 
 void pc_unpin(struct pc_mapping *mapping)
 {
-	pthread_mutex_lock(&mapping->cache->tune_lock);
+	pthread_rwlock_rdlock(&mapping->cache->tune_lock);
 	/* Exclusively, or a fill that has seen the flag could pin behind us. */
 	io_lock_exclusive(mapping);
-	store_relaxed(&mapping->pinned, false);
+	store_relaxed(&mapping->pinned, PIN_NONE);
 	while (unpin_some(mapping))
 		;
 	io_unlock(mapping);
-	pthread_mutex_unlock(&mapping->cache->tune_lock);
+	pthread_rwlock_unlock(&mapping->cache->tune_lock);
 }

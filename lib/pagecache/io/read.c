@@ -54,15 +54,23 @@ static void note_uses(struct pc_folio_vec *vec, int n, struct pc_ra_state *ra,
 				    offset, length);
 }
 
-static void count_pages(struct pc_mapping *mapping, unsigned long hits,
-			unsigned long misses)
+static void count_read(struct pc_mapping *mapping, uint64_t offset,
+		       size_t bytes, unsigned long misses)
 {
-	count_event(mapping->cache, EV_HITS, hits);
-	count_event(mapping->cache, EV_MISSES, misses);
-	if (hits)
+	unsigned long hits =
+		pages_for(offset + bytes) - page_of(offset) - misses;
+
+	count_event(mapping->cache, EV_SERVED_BYTES, bytes);
+	if (hits) {
+		PROBE(hit, mapping, page_of(offset), hits);
+		count_event(mapping->cache, EV_HITS, hits);
 		add_relaxed(&mapping->hits, hits);
-	if (misses)
+	}
+	if (misses) {
+		PROBE(miss, mapping, page_of(offset), misses);
+		count_event(mapping->cache, EV_MISSES, misses);
 		add_relaxed(&mapping->misses, misses);
+	}
 }
 
 ssize_t pc_read_cached(struct pc_mapping *mapping, struct pc_ra_state *ra,
@@ -83,7 +91,7 @@ ssize_t pc_read_cached(struct pc_mapping *mapping, struct pc_ra_state *ra,
 	}
 	vec_map(vec, offset, bytes);
 	note_uses(vec, 0, ra, offset, length);
-	count_pages(mapping, end - first, 0);
+	count_read(mapping, offset, bytes, 0);
 	readahead_note(mapping, ra, offset, bytes);
 	store_relaxed(&ra->read_end, offset + bytes);
 	return (ssize_t)bytes;
@@ -115,7 +123,7 @@ static int get_read_folios(struct fill *fill, struct pc_ra_state *ra,
 			note_uses(vec, n, ra, offset, bytes);
 		}
 	}
-	count_pages(fill->mapping, end - page_of(offset) - misses, misses);
+	count_read(fill->mapping, offset, bytes, misses);
 	return 0;
 }
 

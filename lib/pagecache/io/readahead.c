@@ -166,9 +166,8 @@ void pc_willneed(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
 	unsigned long end = pages_for(
 		range_end(offset, min_of(length, most), pc_size(mapping)));
 	/* Half of the threads, which leaves the others to readahead. */
-	unsigned long share =
-		align_up(excess_of(end, index) / (WORK_MAX_THREADS / 2) + 1,
-			 CHUNK_PAGES);
+	unsigned long share = align_up(
+		excess_of(end, index) / (READER_THREADS / 2) + 1, CHUNK_PAGES);
 
 	for (; index < end && offset < pc_size(mapping); index += share)
 		mapping_queue_work(&mapping->cache->readers, willneed_work,

@@ -4,18 +4,39 @@
 
 #include "io.h"
 
+int write_begin_step(struct write *write, bool to_storage)
+{
+	const struct pc_backing_ops *ops = write->mapping->ops;
+
+	write->step_start = write->position;
+	if (!ops || !ops->begin_step)
+		return 0;
+	return ops->begin_step(write->mapping->owner, to_storage);
+}
+
+void write_end_step(struct write *write)
+{
+	const struct pc_backing_ops *ops = write->mapping->ops;
+
+	if (ops && ops->end_step)
+		ops->end_step(write->mapping->owner,
+			      write->position - write->step_start);
+}
+
 /* Copies a locked folio's part, and moves on. */
 static int copy_to_folio(struct write *write, struct pc_folio *folio)
 {
 	struct extent part = folio_extent(folio, write->position, write->end);
 	const struct backing_store *store = write->mapping->cache->store;
+	const struct pool *pool = &write->mapping->cache->pool;
 	int err = store->write_begin ? store->write_begin(folio, part) : 0;
 
 	if (err)
 		return err;
-	memcpy(folio_data(&write->mapping->cache->pool, folio) + part.start,
-	       write->data + (write->position - write->start),
-	       part.end - part.start);
+	if (!pool->simulated)
+		memcpy(folio_data(pool, folio) + part.start,
+		       write->data + (write->position - write->start),
+		       part.end - part.start);
 	write->position += part.end - part.start;
 	return 0;
 }
@@ -35,9 +56,13 @@ static int write_folio(struct write *write, struct pc_folio *folio)
 	int err;
 
 	folio_lock(folio);
-	err = copy_to_folio(write, folio);
-	if (!err)
-		commit_write(write, &folio, 1);
+	err = write_begin_step(write, false);
+	if (!err) {
+		err = copy_to_folio(write, folio);
+		if (!err)
+			commit_write(write, &folio, 1);
+		write_end_step(write);
+	}
 	folio_unlock(folio, 0);
 	folio_mark_accessed(cache, folio, write->previous, write->start,
 			    write->end - write->start);
@@ -80,8 +105,9 @@ int write_to_folios(struct write *write, struct fill *fill)
 				err = write_folio(write, fill->batch.folios[0]);
 		} else if ((folio = lookup_filled(write->mapping, index))) {
 			err = write_folio(write, folio);
-		} else {
+		} else if (!(err = write_begin_step(write, false))) {
 			err = write_new_folios(write, fill);
+			write_end_step(write);
 		}
 	}
 	return err;

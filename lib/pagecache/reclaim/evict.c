@@ -43,6 +43,7 @@ static void replace_with_value(struct pc_cache *cache, struct xa_state *xas,
 		folio, lru_evict(&cache->lruvec->lru, folio), delta);
 
 	debug_assert(folio_lru_state(folio) == LRU_ISOLATED);
+	PROBE(evict, folio->mapping, folio->index, folio_pages(folio));
 	delta->n[NR_RESIDENT] -= folio_pages(folio);
 	delta->n[NR_FOLIOS]--;
 	xas_replace(xas, value ? xa_mk_value(value) : NULL);

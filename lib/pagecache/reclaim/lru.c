@@ -14,11 +14,11 @@
 #define SHADOW_COOKIE_SHIFT (SHADOW_EPOCH_SHIFT + REFAULT_EPOCH_BITS)
 
 static const struct lru_policy *const policies[] = {
-	[PC_POLICY_TUNED] = &lru_tuned,
-	[PC_POLICY_CLASSIC] = &lru_classic,
+	&lru_tuned,
+	&lru_classic,
 };
 
-const char *pc_policy_name(enum pc_policy policy)
+const char *pc_policy_name(unsigned int policy)
 {
 	return policy < sizeof(policies) / sizeof(*policies) ?
 		       policies[policy]->name :
@@ -68,7 +68,7 @@ void lru_move(struct lru *lru, struct pc_folio *folio, enum lru_state state)
 	lru_list_add(lru, folio, state);
 }
 
-void lru_init(struct lru *lru, enum pc_policy policy, unsigned long capacity)
+void lru_init(struct lru *lru, unsigned int policy, unsigned long capacity)
 {
 	*lru = (struct lru){
 		.policy = policies[policy],

@@ -85,7 +85,7 @@ static inline bool lru_run_extend(struct lru_run *run, struct pc_folio *folio)
 /* What a shadow remembers. It fits a value entry, and is never 0. */
 typedef unsigned long lru_shadow_t;
 
-void lru_init(struct lru *lru, enum pc_policy policy, unsigned long capacity);
+void lru_init(struct lru *lru, unsigned int policy, unsigned long capacity);
 void lru_resize(struct lru *lru, unsigned long capacity);
 
 /*

@@ -15,8 +15,16 @@
 /* Lets a burst of truncates end first, and share one grace period. */
 #define REAP_DELAY_MS 10
 
+void note_settled(struct pc_mapping *mapping, uint64_t began_ns)
+{
+	PROBE(invalidate_settled, mapping);
+	count_latency(mapping->cache, PC_INVALIDATE_SETTLE, began_ns);
+}
+
 static void free_batch(struct reap_batch *batch)
 {
+	if (batch->began_ns)
+		note_settled(batch->mapping, batch->began_ns);
 	if (batch != &batch->mapping->last_batch)
 		free(batch);
 }

@@ -106,6 +106,8 @@ int reaper_start(struct pc_cache *cache);
 void reaper_stop(struct pc_cache *cache);
 /* Takes over a batch, whose cut may be empty. */
 void reaper_queue(struct reap_batch *batch);
+/* An invalidation that began then has had all its pages freed. */
+void note_settled(struct pc_mapping *mapping, uint64_t began_ns);
 unsigned long reaper_pending(struct pc_cache *cache);
 /* Does a bounded piece of the reaper's work. False if there was none. */
 bool reaper_help(struct pc_cache *cache);

@@ -120,6 +120,7 @@ void refaults_note_refault(struct refaults *refaults, unsigned int epoch,
 	}
 	if (step < REFAULT_STEPS)
 		refaults->steps[step] += pages;
+	refaults->step_sum += step * pages;
 	refaults->buckets[MIN(step / STEPS_PER_BUCKET,
 			      PC_REFAULT_BUCKETS - 1)] += pages;
 }
@@ -174,7 +175,12 @@ void refaults_stats(const struct refaults *refaults, struct pc_stats *stats)
 
 	memcpy(stats->refault_distances, refaults->buckets,
 	       sizeof(refaults->buckets));
+	stats->refault_distance_sum =
+		refaults->step_sum * 1000 / REFAULT_STEPS_PER_CACHE;
 	predict(refaults, hits);
+	for (unsigned int i = 0; i < REFAULT_SIZES; i++)
+		stats->more_spared_bytes[i] =
+			MIN(hits[i] * PC_PAGE_SIZE, stats->source_read_bytes);
 	/* Pages that readahead or a write brought back were never misses. */
 	stats->more_hits_1_5x = MIN(hits[0], stats->misses);
 	stats->more_hits_2x = MIN(hits[1], stats->misses);

@@ -44,6 +44,7 @@ struct refaults {
 	uint64_t steps[REFAULT_STEPS];
 	/* Since the start. */
 	uint64_t buckets[PC_REFAULT_BUCKETS];
+	uint64_t step_sum; /* over the pages in those */
 	/* The prediction for the time before the capacity last changed. */
 	uint64_t earlier_hits[REFAULT_SIZES];
 };
@@ -58,7 +59,7 @@ unsigned int refaults_note_eviction(struct refaults *refaults,
 void refaults_note_refault(struct refaults *refaults, unsigned int epoch,
 			   unsigned long pages);
 
-/* Fills in refault_distances and more_hits_*. Reads misses. */
+/* Fills in refault_distance* and more_*, given the other counters. */
 void refaults_stats(const struct refaults *refaults, struct pc_stats *stats);
 
 #endif

@@ -79,6 +79,20 @@ static bool defer_victim(struct pc_cache *cache, struct pc_folio *folio)
 	return true;
 }
 
+/* The hits that the cache cannot see count as one, when the folio is picked. */
+static bool keep_referenced(struct lru *lru, struct pc_folio *folio,
+			    unsigned long *kept)
+{
+	if (!load_relaxed(&folio->mapping->referenced) ||
+	    *kept >= lru->capacity)
+		return false;
+	*kept += folio_pages(folio);
+	folio_clear(folio, FOLIO_READAHEAD);
+	lru_touch(lru, folio);
+	lru_putback(lru, folio);
+	return true;
+}
+
 /* Takes a folio that has waited. False if it is no longer one to evict. */
 static bool take_deferred_victim(struct pc_cache *cache, struct pc_folio *folio)
 {
@@ -94,6 +108,8 @@ static bool take_deferred_victim(struct pc_cache *cache, struct pc_folio *folio)
 
 struct pc_folio *next_victim(struct pc_cache *cache)
 {
+	unsigned long kept = 0;
+
 	for (;;) {
 		struct pc_folio *folio = expired_readahead(cache);
 
@@ -102,7 +118,9 @@ struct pc_folio *next_victim(struct pc_cache *cache)
 		if (!folio && should_await_pageout(cache))
 			return NULL;
 		if (!folio && (folio = lru_pick(&cache->lruvec->lru))) {
-			if (defer_victim(cache, folio))
+			if (keep_referenced(&cache->lruvec->lru, folio,
+					    &kept) ||
+			    defer_victim(cache, folio))
 				continue;
 		} else {
 			if (!folio &&

@@ -12,12 +12,12 @@
 #include "truncate.h"
 
 static const struct truncate_strategy *const strategies[] = {
-	[PC_TRIM] = &truncate_trim,
-	[PC_BATCH] = &truncate_batch,
-	[PC_ENTRY] = &truncate_entry,
+	&truncate_trim,
+	&truncate_batch,
+	&truncate_entry,
 };
 
-const char *pc_strategy_name(enum pc_strategy strategy)
+const char *pc_strategy_name(unsigned int strategy)
 {
 	return strategy < sizeof(strategies) / sizeof(*strategies) ?
 		       strategies[strategy]->name :
@@ -34,12 +34,15 @@ static void invalidate_begin(struct invalidation *inv,
 		.mapping = mapping,
 		.strategy = strategies[load_relaxed(&cache->live.strategy)],
 		.dirty_from = UINT64_MAX,
+		.began_ns = monotonic_ns(),
 	};
+	PROBE(invalidate_start, mapping);
 	inv->edges_reserved =
 		bounds % PC_PAGE_SIZE && cache->store->reserve_edges;
 	if (inv->edges_reserved)
 		cache->store->reserve_edges(inv);
 	io_lock_exclusive(mapping);
+	PROBE(invalidate_locked, mapping);
 }
 
 static void invalidate_end(struct invalidation *inv)
@@ -47,14 +50,23 @@ static void invalidate_end(struct invalidation *inv)
 	struct pc_mapping *mapping = inv->mapping;
 	const struct backing_store *store = mapping->cache->store;
 
-	if (inv->batch)
+	if (inv->batch) {
+		inv->batch->began_ns = inv->committed ? inv->began_ns : 0;
 		reaper_queue(inv->batch);
-	else if (store->release_space && inv->first < inv->end)
-		store->release_space(mapping->cache);
+	} else {
+		if (store->release_space && inv->first < inv->end)
+			store->release_space(mapping->cache);
+		if (inv->committed)
+			note_settled(mapping, inv->began_ns);
+	}
 	flusher_update(mapping);
 	io_unlock(mapping);
 	if (inv->edges_reserved)
 		store->unreserve_edges(inv);
+	if (inv->committed)
+		count_latency(mapping->cache, PC_INVALIDATE_RETURN,
+			      inv->began_ns);
+	PROBE(invalidate_return, mapping);
 }
 
 /* Divides a range into the pages that go and the edges that are zeroed. */
@@ -103,8 +115,10 @@ static int invalidate_prepare(struct invalidation *inv, pc_change_fn *change,
 			err = inv->mapping->cache->store->prepare_edge(inv,
 								       edge);
 	}
+	PROBE(invalidate_prepared, inv->mapping, inv->first, inv->end);
 	if (!err && change)
 		err = change(arg);
+	PROBE(invalidate_changed, inv->mapping, err);
 	return err;
 }
 
@@ -113,6 +127,8 @@ void folio_lock_and_zero(struct pc_folio *folio, const struct edge *edge)
 	/* A reader that sampled the old size must not be sent these zeros. */
 	folio_exclude_readers(folio);
 	folio_lock(folio);
+	if (folio->mapping->cache->pool.simulated)
+		return;
 	memset(folio_data(&folio->mapping->cache->pool, folio) +
 		       (edge->start - bytes_of(folio->index)),
 	       0, edge->end - edge->start);
@@ -130,6 +146,8 @@ static void invalidate_commit(struct invalidation *inv)
 			cache->store->zero_edge(inv, edge);
 	}
 	count_event(cache, EV_INVALIDATIONS, 1);
+	inv->committed = true;
+	PROBE(invalidate_removed, inv->mapping, inv->first, inv->end);
 }
 
 static void set_size(struct pc_mapping *mapping, uint64_t size)
@@ -212,6 +230,27 @@ int pc_refresh(struct pc_mapping *mapping, const uint64_t *size,
 	return err;
 }
 
+int pc_overwrite(struct pc_mapping *mapping, uint64_t offset,
+		 const uint64_t *length, pc_change_fn *change, void *arg)
+{
+	int err = pc_sync(mapping, 0, PC_TO_END);
+	struct invalidation inv;
+
+	invalidate_begin(&inv, mapping, 0);
+	inv.first = page_of(offset);
+	inv.end = pages_for(range_end(offset, *length, INT64_MAX));
+	if (!err && pc_is_dirty(mapping))
+		err = writeback_all_locked(mapping);
+	if (!err)
+		err = invalidate_prepare(&inv, change, arg);
+	if (!err && *length) {
+		invalidate_commit(&inv);
+		set_size(mapping, max_of(pc_size(mapping), offset + *length));
+	}
+	invalidate_end(&inv);
+	return err;
+}
+
 void pc_mapping_close(struct pc_mapping *mapping)
 {
 	struct invalidation inv;
@@ -239,7 +278,7 @@ int pc_dontneed(struct pc_mapping *mapping, uint64_t offset, uint64_t length)
 	inv.first = pages_for(offset);
 	inv.end = end >= pc_size(mapping) ? NO_END : page_of(end);
 	inv.keep_marks = XA_MARK_BIT(MARK_DATA) | XA_MARK_BIT(MARK_PINNED);
-	err = prepare_pages(&inv);
+	err = invalidate_prepare(&inv, NULL, NULL);
 	if (!err)
 		invalidate_commit(&inv);
 	invalidate_end(&inv);

@@ -22,6 +22,8 @@ struct invalidation {
 	const struct truncate_strategy *strategy;
 	unsigned long first, end; /* the whole pages to remove */
 	unsigned int keep_marks; /* entries with these stay; 0 to truncate */
+	uint64_t began_ns;
+	bool committed;
 	bool closing; /* the mapping's last, which must not fail */
 	struct reap_batch *batch; /* what a strategy leaves to the reaper */
 

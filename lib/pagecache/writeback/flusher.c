@@ -9,9 +9,6 @@
 #include "util/thread.h"
 #include "writeback.h"
 
-/* Four writes in flight fill a disk's queue, or hide a network's latency. */
-#define WRITER_THREADS 4
-
 /* Between unprompted attempts on storage that is failing. */
 #define RETRY_MS 1000
 /* Between attempts to queue work, when there was no memory or thread for it. */
@@ -29,7 +26,7 @@ void flusher_watch(struct pc_mapping *mapping)
 
 	pthread_mutex_lock(&wb->lock);
 	if (cds_list_empty(&mapping->dirty_link)) {
-		mapping->dirty_since = monotonic_ms();
+		mapping->dirty_since = mapping->first_dirtied = monotonic_ms();
 		cds_list_add_tail(&mapping->dirty_link, &wb->mappings);
 		wb->nr_mappings++;
 	}
@@ -90,6 +87,19 @@ void flusher_update(struct pc_mapping *mapping)
 	pthread_mutex_unlock(&wb->lock);
 }
 
+uint64_t flusher_oldest_dirty_ms(struct pc_cache *cache)
+{
+	struct writeback *wb = cache->writeback;
+	uint64_t now = monotonic_ms(), oldest = now;
+	struct pc_mapping *mapping;
+
+	pthread_mutex_lock(&wb->lock);
+	cds_list_for_each_entry(mapping, &wb->mappings, dirty_link)
+		oldest = min_of(oldest, mapping->first_dirtied);
+	pthread_mutex_unlock(&wb->lock);
+	return now - oldest;
+}
+
 void flusher_urge(struct pc_cache *cache)
 {
 	pthread_mutex_lock(&cache->writeback->lock);
@@ -127,6 +137,8 @@ static void flush_work(struct pc_mapping *mapping, unsigned long index,
 	/* What is dirty now was dirtied during the pass, or has failed. */
 	if (!--mapping->flushes && !cds_list_empty(&mapping->dirty_link)) {
 		mapping->dirty_since = began;
+		if (!load_relaxed(&mapping->failing))
+			mapping->first_dirtied = began;
 		cds_list_del(&mapping->dirty_link);
 		cds_list_add_tail(&mapping->dirty_link, &wb->mappings);
 	}
@@ -222,7 +234,9 @@ int flusher_start(struct pc_cache *cache)
 		return -ENOMEM;
 	pthread_mutex_init(&wb->lock, NULL);
 	CDS_INIT_LIST_HEAD(&wb->mappings);
-	work_queue_init(&wb->workers, "writeback", WRITER_THREADS);
+	/* Far more than one file may use, so that a stalled one stops no other.
+	 */
+	work_queue_init(&wb->workers, "writeback", WORK_MAX_THREADS);
 	cache->writeback = wb;
 	return spawn_thread(&wb->thread, "flusher", flusher_main, cache);
 }

@@ -14,11 +14,17 @@
  * failed, and a domain, such as one user's files on one device, is failing
  * while any of its mappings is. Its writers get a quarter of the limit and
  * never wait, which leaves the rest of the room to cache other domains' writes.
+ *
+ * Storage may also stall. Once writers have waited for STARVED_MS and no page
+ * has been cleaned, the files that are still dirty are the stalled ones. Their
+ * writers go on waiting, and all others write through.
  */
 #include "writeback.h"
 
 /* How often a throttled writer looks again, should no event tell it to. */
 #define THROTTLE_POLL_MS 100
+#define STARVED_MS 1000
+
 /* A quarter, as a divisor. */
 #define FAILING_SHARE 4
 
@@ -48,7 +54,17 @@ bool dirty_try_claim(struct pc_cache *cache, unsigned long pages,
 	return false;
 }
 
-static bool wait_for_claim(struct pc_mapping *mapping, unsigned long pages)
+static bool writers_are_starved(struct writeback *wb)
+{
+	uint64_t since = load_relaxed(&wb->starved_since);
+
+	if (!since)
+		store_relaxed(&wb->starved_since, monotonic_ms());
+	return since && monotonic_ms() - since >= STARVED_MS;
+}
+
+/* Returns 0 with the claim, -EAGAIN if starved, or -EIO to write through. */
+static int wait_for_claim(struct pc_mapping *mapping, unsigned long pages)
 {
 	struct pc_cache *cache = mapping->cache;
 
@@ -57,14 +73,18 @@ static bool wait_for_claim(struct pc_mapping *mapping, unsigned long pages)
 		unsigned long limit = dirty_limit(cache);
 
 		if (flusher_domain_failing(mapping))
-			return false;
-		if (dirty_try_claim(cache, pages, limit))
-			return true;
+			return -EIO;
+		if (dirty_try_claim(cache, pages, limit)) {
+			store_relaxed(&cache->writeback->starved_since, 0);
+			return 0;
+		}
 		if (reaper_help(cache))
 			continue;
 		if (!fits(cache, 0, pages, limit) &&
 		    !flusher_urge_healthy(cache))
-			return false;
+			return -EIO;
+		if (writers_are_starved(cache->writeback))
+			return -EAGAIN;
 		wait_sleep(&cache->progress, sample, THROTTLE_POLL_MS);
 	}
 }
@@ -73,18 +93,25 @@ bool dirty_claim(struct pc_mapping *mapping, unsigned long pages)
 {
 	struct pc_cache *cache = mapping->cache;
 	struct ticket_lock *throttle = &cache->writeback->throttle;
-	bool failing = flusher_domain_failing(mapping), claimed;
+	bool failing = flusher_domain_failing(mapping);
 	unsigned long limit =
 		dirty_limit(cache) / (failing ? FAILING_SHARE : 1);
+	int err;
 
 	if (!ticket_is_locked(throttle) && dirty_try_claim(cache, pages, limit))
 		return true;
 	if (failing)
 		return false;
-	ticket_lock(throttle);
-	claimed = wait_for_claim(mapping, pages);
-	ticket_unlock(throttle);
-	return claimed;
+	for (;;) {
+		unsigned int sample = wait_prepare(&cache->progress);
+
+		ticket_lock(throttle);
+		err = wait_for_claim(mapping, pages);
+		ticket_unlock(throttle);
+		if (err != -EAGAIN || !pc_is_dirty(mapping))
+			return !err;
+		wait_sleep(&cache->progress, sample, THROTTLE_POLL_MS);
+	}
 }
 
 void dirty_unclaim(struct pc_cache *cache, unsigned long pages)

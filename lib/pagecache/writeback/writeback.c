@@ -151,6 +151,7 @@ int writeback_folios(struct pc_mapping *mapping, struct pc_folio **folios,
 		errseq_set_writeback_error(mapping, err);
 	} else {
 		folios_mark_clean(mapping, folios, count);
+		store_relaxed(&mapping->cache->writeback->starved_since, 0);
 	}
 	flusher_update(mapping);
 	count_event(mapping->cache, EV_WRITEBACK_ERRORS, err != 0);
@@ -235,24 +236,53 @@ void writeback_mapping(struct pc_mapping *mapping)
 	store_relaxed(&mapping->resume_at, err ? index : 0);
 }
 
+/* Takes the range that awaits a turn, or else gives this writer's turn up. */
+static bool take_waiting_range(struct pc_mapping *mapping, unsigned long *index,
+			       unsigned long *end)
+{
+	struct writeback *wb = mapping->cache->writeback;
+
+	pthread_mutex_lock(&wb->lock);
+	*index = mapping->waiting_index;
+	*end = mapping->waiting_end;
+	mapping->waiting_end = 0;
+	mapping->range_writers -= !*end;
+	pthread_mutex_unlock(&wb->lock);
+	return *end;
+}
+
 static void writeback_work(struct pc_mapping *mapping, unsigned long index,
 			   unsigned long end, void *arg)
 {
 	(void)arg;
-	writeback_range(mapping, index, end);
+	do
+		writeback_range(mapping, index, end);
+	while (take_waiting_range(mapping, &index, &end));
 }
 
+/* A range that finds no thread is left to the flusher. */
 void writeback_start(struct pc_mapping *mapping, unsigned long index,
 		     unsigned long end)
 {
-	mapping_queue_work(&mapping->cache->writeback->workers, writeback_work,
-			   mapping, index, end, NULL);
+	struct writeback *wb = mapping->cache->writeback;
+
+	pthread_mutex_lock(&wb->lock);
+	if (mapping->range_writers < WRITERS_PER_FILE) {
+		mapping->range_writers +=
+			mapping_queue_work(&wb->workers, writeback_work,
+					   mapping, index, end, NULL);
+	} else {
+		if (!mapping->waiting_end || index < mapping->waiting_index)
+			mapping->waiting_index = index;
+		mapping->waiting_end = max_of(mapping->waiting_end, end);
+	}
+	pthread_mutex_unlock(&wb->lock);
 }
 
 unsigned int writeback_width(struct pc_mapping *mapping)
 {
 	return min_of(1 + read_state(mapping->state, NR_DIRTY) / RUN_PAGES,
-		      mapping->cache->writeback->workers.max_threads);
+		      WRITERS_PER_FILE);
 }
 
 int pc_sync(struct pc_mapping *mapping, uint64_t offset, uint64_t length)

@@ -11,6 +11,9 @@
 /* Domains that hash alike count as one, which costs only some write-through. */
 #define DOMAIN_HASH_BITS 10
 
+/* Four writes in flight fill a disk's queue, or hide a network's latency. */
+#define WRITERS_PER_FILE 4
+
 struct writeback {
 	pthread_mutex_t lock;
 	struct cds_list_head mappings; /* the dirty ones, oldest first */
@@ -24,6 +27,8 @@ struct writeback {
 	struct ticket_lock throttle; /* writers that wait for room */
 	_Atomic unsigned long claimed; /* pages that writers may yet dirty */
 
+	/* Since when, in ms, writers have waited with nothing cleaned; or 0. */
+	_Atomic uint64_t starved_since;
 	_Atomic bool stopping;
 	struct wait_queue wake;
 	pthread_t thread; /* the flusher */
@@ -82,6 +87,8 @@ void flusher_stop(struct pc_cache *cache);
 void flusher_watch(struct pc_mapping *mapping);
 /* The mapping may have lost its last, or have begun or ceased to fail. */
 void flusher_update(struct pc_mapping *mapping);
+/* How long ago the oldest dirty data was written, at most. */
+uint64_t flusher_oldest_dirty_ms(struct pc_cache *cache);
 /* Whether this mapping, or another of its domain, is failing. */
 bool flusher_domain_failing(struct pc_mapping *mapping);
 /* Asks for clean pages now, even from mappings that have been failing. */

@@ -6,27 +6,23 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/param.h>
 
 #include "common/escape.h"
 #include "common/size.h"
 #include "daemon/config/memory-limit.h"
+#include "daemon/config/values.h"
 
 #define DEFAULT_THREADS 16
-#define MAX_THREADS 1024
-#define MAX_SECONDS 1000000000UL
+#define HELP_COLUMN 29
 /* Of what the user typed, a message repeats no more than this. */
 #define SHOWN(text) escape((char[128]){ 0 }, 128, (text), ESCAPE_TEXT)
-
-struct value_type {
-	const char *syntax;
-	/* Returns NULL, or what was expected. May store even then. */
-	const char *(*parse)(const char *text, void *field);
-};
 
 enum {
 	LIVE = 1, /* may change while mounted */
 	SCRATCH = 2, /* means nothing with a source */
+	SOURCE = 4, /* and this nothing without one */
 };
 
 struct option_row {
@@ -36,110 +32,6 @@ struct option_row {
 	unsigned int traits;
 	const char *help;
 };
-
-static const char *parse_size(const char *text, void *field)
-{
-	int err = size_parse(text, field);
-
-	if (err == -ERANGE)
-		return "a size below 8E";
-	return err ? "a size such as 512M or 1.5G" : NULL;
-}
-
-/* A size, or a percentage of memory. */
-static const char *parse_share(const char *text, void *field)
-{
-	const uint64_t all = 1000000;
-	size_t length = strlen(text);
-	char number[32];
-	uint64_t share;
-
-	if (!length || text[length - 1] != '%' || length > sizeof(number))
-		return parse_size(text, field);
-	snprintf(number, sizeof(number), "%.*s", (int)length - 1, text);
-	if (decimal_parse(number, all / 100, &share) || !share || share > all)
-		return "a percentage above 0 and up to 100";
-	*(uint64_t *)field = (unsigned __int128)memory_limit() * share / all;
-	return NULL;
-}
-
-static const char *parse_budget(const char *text, void *field)
-{
-	const char *expected = parse_share(text, field);
-
-	if (!expected && *(uint64_t *)field < OPTIONS_MIN_CACHE)
-		return "at least 16M";
-	return expected;
-}
-
-static const char *parse_folio(const char *text, void *field)
-{
-	uint64_t *size = field;
-
-	if (size_parse(text, size) || *size < PC_PAGE_SIZE ||
-	    *size > PC_MAX_FOLIO || !powerof2(*size))
-		return "a power of two from 4k to 2M";
-	return NULL;
-}
-
-static const char *parse_seconds(const char *text, void *field)
-{
-	uint64_t *ms = field;
-
-	if (decimal_parse(text, 1000, ms) || *ms > MAX_SECONDS * 1000)
-		return "seconds, such as 5 or 0.5";
-	return NULL;
-}
-
-static const char *parse_threads(const char *text, void *field)
-{
-	uint64_t *count = field;
-
-	if (strchr(text, '.') || decimal_parse(text, 1, count) || !*count ||
-	    *count > MAX_THREADS)
-		return "a number from 1 to 1024";
-	return NULL;
-}
-
-static const char *parse_strategy(const char *text, void *field)
-{
-	for (enum pc_strategy i = 0; pc_strategy_name(i); i++) {
-		if (!strcmp(text, pc_strategy_name(i))) {
-			*(enum pc_strategy *)field = i;
-			return NULL;
-		}
-	}
-	return "trim, batch or entry";
-}
-
-static const char *parse_policy(const char *text, void *field)
-{
-	for (enum pc_policy i = 0; pc_policy_name(i); i++) {
-		if (!strcmp(text, pc_policy_name(i))) {
-			*(enum pc_policy *)field = i;
-			return NULL;
-		}
-	}
-	return "tuned or classic";
-}
-
-static const char *parse_directory(const char *text, void *field)
-{
-	if (!*text || snprintf(field, PATH_MAX, "%s", text) >= PATH_MAX)
-		return "the path of a directory";
-	return NULL;
-}
-
-static const struct value_type a_size = { "SIZE", parse_size };
-static const struct value_type a_share = { "SIZE", parse_share };
-static const struct value_type a_budget = { "SIZE", parse_budget };
-static const struct value_type a_folio = { "SIZE", parse_folio };
-static const struct value_type a_time = { "SECONDS", parse_seconds };
-static const struct value_type a_count = { "N", parse_threads };
-static const struct value_type a_strategy = { "trim|batch|entry",
-					      parse_strategy };
-static const struct value_type a_policy = { "tuned|classic", parse_policy };
-static const struct value_type a_directory = { "DIR", parse_directory };
 
 #define FIELD(name) offsetof(struct options, name)
 #define TUNABLE(name) FIELD(cache.tunables.name)
@@ -157,10 +49,18 @@ static const struct option_row rows[] = {
 	  "the largest unit of caching (256k)" },
 	{ "readahead", &a_size, TUNABLE(readahead), LIVE,
 	  "the largest readahead window; 0 is off (8M)" },
-	{ "dirty_limit", &a_size, TUNABLE(dirty_limit), LIVE,
+	{ "dirty_limit", &a_size, TUNABLE(dirty_limit), LIVE | SOURCE,
 	  "when writers wait (25% of cache_size)" },
-	{ "dirty_age", &a_time, TUNABLE(dirty_age_ms), LIVE,
+	{ "dirty_age", &a_time, TUNABLE(dirty_age_ms), LIVE | SOURCE,
 	  "when write-back starts (5)" },
+	{ "revalidate", &a_time_or_never, FIELD(live.revalidate_ms),
+	  LIVE | SOURCE, "how long the cache is trusted unasked (0)" },
+	{ "kernel_cache", &a_size, FIELD(live.kernel_cache), LIVE | SOURCE,
+	  "the kernel's share of cache_size (0)" },
+	{ "source_timeout", &a_time, FIELD(live.source_timeout_ms),
+	  LIVE | SOURCE, "how long a caller waits (0: no limit)" },
+	{ "locks", &a_lock_mode, FIELD(locks), 0,
+	  "where locks are taken (network: source)" },
 	{ "attr_timeout", &a_time, FIELD(attr_timeout_ms), 0,
 	  "how long the kernel keeps attributes (1)" },
 	{ "entry_timeout", &a_time, FIELD(entry_timeout_ms), 0,
@@ -169,6 +69,8 @@ static const struct option_row rows[] = {
 	  "and their absence (entry_timeout; network: 0)" },
 	{ "max_threads", &a_count, FIELD(max_threads), 0,
 	  "the most requests served at once (16)" },
+	{ "max_read", &a_size, FIELD(max_read), 0,
+	  "the longest read request (1M)" },
 	{ "nomarkers", NULL, FIELD(nomarkers), 0,
 	  "do not detect a plain whole-file DONTNEED" },
 	{ "size", &a_share, TUNABLE(scratch_size), LIVE | SCRATCH,
@@ -180,44 +82,49 @@ static const struct option_row rows[] = {
 
 #define NR_ROWS (sizeof(rows) / sizeof(rows[0]))
 
-/* Patterns for what libfuse or the kernel acts on. */
+/* The options that are flags of mount(2), each with its opposite. */
+static const struct flag_row {
+	const char *set, *clear;
+	unsigned long flag;
+	bool in_libfuse; /* 3.14; session.c applies the others */
+} flag_rows[] = {
+	{ "ro", "rw", MS_RDONLY, true },
+	{ "nosuid", "suid", MS_NOSUID, true },
+	{ "nodev", "dev", MS_NODEV, true },
+	{ "noexec", "exec", MS_NOEXEC, true },
+	{ "sync", "async", MS_SYNCHRONOUS, true },
+	{ "dirsync", "", MS_DIRSYNC, true },
+	{ "noatime", "atime", MS_NOATIME, true },
+	{ "strictatime", "nostrictatime", MS_STRICTATIME, false },
+	{ "nodiratime", "diratime", MS_NODIRATIME, false },
+	{ "nosymfollow", "symfollow", MS_NOSYMFOLLOW, false },
+	{ 0 },
+};
+
+/* Patterns for what else libfuse or the kernel acts on. */
 static const char *const passed_on[] = {
-	"ro",
-	"rw",
-	"suid",
-	"nosuid",
-	"dev",
-	"nodev",
-	"exec",
-	"noexec",
-	"sync",
-	"async",
-	"dirsync",
-	"atime",
-	"noatime",
-	"allow_other",
-	"allow_root",
-	"auto_unmount",
-	"default_permissions",
-	"debug",
-	"fsname=?*",
-	"context=?*",
-	"fscontext=?*",
-	"defcontext=?*",
-	"rootcontext=?*",
-	NULL,
+	"allow_other",	       "allow_root",   "auto_unmount",
+	"default_permissions", "debug",	       "fsname=?*",
+	"context=?*",	       "fscontext=?*", "defcontext=?*",
+	"rootcontext=?*",      NULL,
 };
 
 /* And for what is meant for mount(8), or makes no difference here. */
 static const char *const ignored[] = {
-	"defaults",	  "auto",     "noauto",	    "nofail",
-	"_netdev",	  "user",     "user=*",	    "nouser",
-	"users",	  "owner",    "group",	    "comment=*",
-	"[xX]-*",	  "relatime", "norelatime", "strictatime",
-	"nostrictatime",  "diratime", "nodiratime", "lazytime",
-	"nolazytime",	  "silent",   "loud",	    "nonempty",
-	"subtype=pagefs", NULL,
+	"defaults",  "auto",	   "noauto",   "nofail",	 "_netdev",
+	"user",	     "user=*",	   "nouser",   "users",		 "owner",
+	"group",     "comment=*",  "[xX]-*",   "relatime",	 "norelatime",
+	"lazytime",  "nolazytime", "silent",   "loud",		 "nonempty",
+	"user_id=*", "group_id=*", "seclabel", "subtype=pagefs", NULL,
 };
+
+static const struct flag_row *find_flag(const char *option)
+{
+	for (const struct flag_row *row = flag_rows; row->set && *option; row++)
+		if (!strcmp(option, row->set) || !strcmp(option, row->clear))
+			return row;
+	return NULL;
+}
 
 static bool is_among(const char *const *patterns, const char *option)
 {
@@ -259,12 +166,12 @@ static int set_row(struct options *options, const struct option_row *row,
 			row->name);
 	if (row->type && !value)
 		return explain(why, -EINVAL, "%s needs a value: %s=%s",
-			       row->name, row->name, row->type->syntax);
+			       row->name, row->name, value_syntax(row->type));
 	if (!row->type && value)
 		return explain(why, -EINVAL, "%s takes no value", row->name);
 
 	if (row->type)
-		expected = row->type->parse(value + 1, field);
+		expected = value_parse(row->type, value + 1, field);
 	else
 		*(bool *)field = true;
 	if (expected)
@@ -283,10 +190,6 @@ static int pass_on(struct options *options, const char *option, struct why *why)
 	    options->for_fuse + sizeof(options->for_fuse))
 		return explain(why, -E2BIG, "too many options, at '%s'",
 			       SHOWN(option));
-	if (!strcmp(option, "ro") || !strcmp(option, "rw"))
-		options->read_only = !strcmp(option, "ro");
-	if (!strcmp(option, "noatime") || !strcmp(option, "atime"))
-		options->noatime = !strcmp(option, "noatime");
 	if (!strcmp(option, "allow_other") || !strcmp(option, "allow_root"))
 		options->shared = true;
 
@@ -306,6 +209,16 @@ static int unknown(const char *option, struct why *why)
 	return explain(why, -EINVAL, "unknown option '%s'", SHOWN(option));
 }
 
+static int set_flag(struct options *options, const struct flag_row *row,
+		    const char *option, struct why *why)
+{
+	if (strcmp(option, row->set) != 0)
+		options->mount_flags &= ~row->flag;
+	else
+		options->mount_flags |= row->flag;
+	return row->in_libfuse ? pass_on(options, option, why) : 0;
+}
+
 static int parse_one(struct options *options, const char *option,
 		     struct why *why)
 {
@@ -313,15 +226,20 @@ static int parse_one(struct options *options, const char *option,
 
 	if (row)
 		return set_row(options, row, option, why);
+	if (find_flag(option))
+		return set_flag(options, find_flag(option), option, why);
 	if (is_among(passed_on, option))
 		return pass_on(options, option, why);
 	if (!*option || is_among(ignored, option))
 		return 0;
-	if (!strcmp(option, "remount"))
+	if (!fnmatch("subtype=*", option, 0))
 		return explain(
 			why, -EINVAL,
-			"cannot remount: 'pagefsctl set' changes options");
-	return unknown(option, why);
+			"the subtype cannot change: pagefsctl knows a mount by its type, fuse.pagefs");
+	if (strcmp(option, "remount") != 0)
+		return unknown(option, why);
+	options->remount = true;
+	return 0;
 }
 
 /*
@@ -367,7 +285,7 @@ int options_set_live(struct options *options, const char *assignment,
 
 	if (row && (row->traits & LIVE))
 		return set_row(options, row, assignment, why);
-	if (row || is_among(passed_on, assignment))
+	if (row || find_flag(assignment) || is_among(passed_on, assignment))
 		return explain(why, -EINVAL, "%s cannot change while mounted",
 			       row ? row->name : SHOWN(assignment));
 	return unknown(assignment, why);
@@ -379,6 +297,8 @@ void options_init(struct options *options, bool scratch)
 		.attr_timeout_ms = 1000,
 		.entry_timeout_ms = 1000,
 		.max_threads = DEFAULT_THREADS,
+		.locks = LOCKS_BY_SOURCE_TYPE,
+		.mount_flags = MS_NOSUID | MS_NODEV,
 		.swap_dir = "/var/tmp",
 	};
 	pc_config_init(&options->cache,
@@ -395,6 +315,22 @@ int options_finish(struct options *options, struct why *why)
 		return explain(
 			why, -EINVAL,
 			"size is less than a page: give at least 4k, or 0 for no limit");
+	/* A file must be resident to be copied, so more could never be used. */
+	if (options->live.kernel_cache > tunables->cache_size / 2 &&
+	    !options->remount)
+		return explain(
+			why, -EINVAL,
+			"kernel_cache=%s is more than half of cache_size=%s, which it comes out of",
+			SIZE_TEXT(options->live.kernel_cache),
+			SIZE_TEXT(tunables->cache_size));
+	if (options->live.kernel_cache && options->cache.scratch)
+		return explain(why, -EINVAL,
+			       "kernel_cache is for mounts with a source");
+	if (options_given(options, "max_read") &&
+	    (options->max_read < PC_PAGE_SIZE || options->max_read > UINT_MAX))
+		return explain(why, -EINVAL,
+			       "max_read must be from 4k to below 4G");
+
 	pc_config_init(&derived, tunables->cache_size);
 	if (!options_given(options, "shadow_limit"))
 		tunables->shadow_limit = derived.tunables.shadow_limit;
@@ -407,13 +343,48 @@ int options_finish(struct options *options, struct why *why)
 	return 0;
 }
 
+struct pc_config options_cache_config(const struct options *options)
+{
+	struct pc_config config = options->cache;
+
+	config.tunables.cache_size -= options->live.kernel_cache;
+	return config;
+}
+
+static void print_live(const struct options *options, uint64_t which,
+		       char separator, FILE *out)
+{
+	unsigned int idle = options->cache.scratch ? SOURCE : SCRATCH;
+
+	for (const struct option_row *row = rows; row < rows + NR_ROWS; row++) {
+		if ((row->traits & (LIVE | idle)) != LIVE ||
+		    !(which >> (row - rows) & 1))
+			continue;
+		fprintf(out, "%s=", row->name);
+		row->type->print((const char *)options + row->offset, out);
+		fputc(separator, out);
+	}
+}
+
+void options_print_live(const struct options *options, FILE *out)
+{
+	print_live(options, UINT64_MAX, '\n', out);
+}
+
+void options_print_given(const struct options *options, FILE *out)
+{
+	print_live(options, options->given, ',', out);
+}
+
 void options_help(FILE *out)
 {
 	for (const struct option_row *row = rows; row < rows + NR_ROWS; row++) {
 		int width = fprintf(out, "  %s", row->name);
 
 		if (row->type)
-			width += fprintf(out, "=%s", row->type->syntax);
-		fprintf(out, "%*s%s\n", 29 - width, "", row->help);
+			width += fprintf(out, "=%s", value_syntax(row->type));
+		if (width >= HELP_COLUMN)
+			width = fprintf(out, "\n") - 1;
+		fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", row->help);
 	}
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The ioctls that read and change the mount's options and its swap files. */
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "common/escape.h"
@@ -18,22 +17,14 @@ int control_get(struct control *control)
 	struct pagefs_text *reply = &control->request.text;
 	FILE *out = fmemopen(reply->text, sizeof(reply->text) - 1, "w");
 	struct pagefs *fs = control->fs;
-	struct pc_tunables now;
 
 	if (!out)
 		return -errno;
-	pc_get_tunables(fs->cache, &now);
-	fprintf(out, "cache_size=%" PRIu64 "\n", now.cache_size);
-	fprintf(out, "shadow_limit=%" PRIu64 "\n", now.shadow_limit);
-	fprintf(out, "truncate=%s\n", pc_strategy_name(now.strategy));
-	fprintf(out, "readahead=%" PRIu64 "\n", now.readahead);
-	if (fs->options.cache.scratch) {
-		fprintf(out, "size=%" PRIu64 "\n", now.scratch_size);
-	} else {
-		fprintf(out, "dirty_limit=%" PRIu64 "\n", now.dirty_limit);
-		fprintf(out, "dirty_age=%.10g\n",
-			(double)now.dirty_age_ms / 1000);
-	}
+
+	pthread_mutex_lock(&fs->options_lock);
+	options_print_live(&fs->options, out);
+	pthread_mutex_unlock(&fs->options_lock);
+
 	/* These are names, which may lie where others cannot look. */
 	if (fs->source->ops->for_each_swap && control->call->by_owner)
 		fs->source->ops->for_each_swap(fs->source, print_swap_dir, out);
@@ -89,26 +80,61 @@ static int apply_tunables(struct pagefs *fs, const struct pc_tunables *tunables,
 		SIZE_TEXT(stats.state.pinned_pages * PC_PAGE_SIZE));
 }
 
+/* The kernel's share falls before ours rises, and rises after ours has fallen.
+ */
+static int apply_sizes(struct pagefs *fs, const struct options *old,
+		       const struct options *new, struct why *why)
+{
+	struct pc_config from = options_cache_config(old),
+			 to = options_cache_config(new);
+	int err = 0;
+
+	if (new->live.kernel_cache < old->live.kernel_cache)
+		kernel_cache_set_limit(fs, new->live.kernel_cache);
+	/* It would wait for a pin that has stalled. */
+	if (memcmp(&from.tunables, &to.tunables, sizeof(to.tunables)) != 0)
+		err = apply_tunables(fs, &to.tunables, why);
+	if (!err)
+		inode_table_resize(&fs->inodes, new->cache.tunables.cache_size);
+	if (new->live.kernel_cache != old->live.kernel_cache)
+		kernel_cache_set_limit(fs,
+				       (err ? old : new)->live.kernel_cache);
+	return err;
+}
+
+static void publish(struct pagefs *fs, const struct options *options)
+{
+	pthread_mutex_lock(&fs->options_lock);
+	fs->options.cache.tunables = options->cache.tunables;
+	fs->options.live = options->live;
+	fs->options.given = options->given;
+	pthread_mutex_unlock(&fs->options_lock);
+	calls.timeout_ns = options->live.source_timeout_ms * NS_PER_MS;
+}
+
 int control_set(struct control *control)
 {
+	static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 	struct pagefs *fs = control->fs;
 	struct options options;
 	struct why why = { "" };
+	uint64_t trusted_ms;
 	int err;
 
-	pthread_mutex_lock(&fs->options_lock);
+	pthread_mutex_lock(&one_at_a_time);
 	options = fs->options;
-	err = parse_settings(&options, control->request.text.text, &why);
+	trusted_ms = options.live.revalidate_ms;
+	err = parse_settings(&options, control->request.text.text, &why) ?:
+		      apply_sizes(fs, &fs->options, &options, &why);
 	if (!err)
-		err = apply_tunables(fs, &options.cache.tunables, &why);
-	if (!err) {
-		fs->options.cache.tunables = options.cache.tunables;
-		fs->options.given = options.given;
-	}
-	pthread_mutex_unlock(&fs->options_lock);
-	if (!err)
-		inode_table_resize(&fs->inodes,
-				   options.cache.tunables.cache_size);
+		publish(fs, &options);
+	if (!err && options.live.revalidate_ms != trusted_ms)
+		trust_set_period(&fs->inodes, options.live.revalidate_ms);
+	pthread_mutex_unlock(&one_at_a_time);
+
+	/* The kernel has been promised the longer time. */
+	if (!err && options.live.revalidate_ms < trusted_ms)
+		refresh_tree(fs, fs->inodes.root);
 	return reply_why(control, err, &why);
 }
 

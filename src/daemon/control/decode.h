@@ -11,7 +11,7 @@
 
 #include "common/pagefs-ioctl.h"
 
-#define CONTROL_REQUESTS (_IOC_NR(PAGEFS_IOC_PRUNE) + 1)
+#define CONTROL_REQUESTS (_IOC_NR(PAGEFS_IOC_TRACE) + 1)
 
 /* What the caller's descriptor is open on. */
 enum control_object {
@@ -42,6 +42,7 @@ struct control_request {
 		struct pagefs_busy busy;
 		struct pagefs_reclaim reclaim;
 		struct pagefs_text text;
+		struct pagefs_trace trace;
 		unsigned char bytes[_IOC_SIZEMASK];
 	};
 };

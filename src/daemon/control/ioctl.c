@@ -6,8 +6,9 @@
 
 enum pace {
 	QUICK,
-	SLOW, /* may wait for storage */
-	NEEDS_MEMORY, /* or for long enough to use up the workers */
+	SLOW, /* may wait for the source or for memory */
+	/* The same, and cannot be given up once it has begun. */
+	SLOW_CHANGE,
 };
 
 #define OPERATION(cmd, ...) [_IOC_NR(cmd)] = { __VA_ARGS__ }
@@ -24,16 +25,21 @@ static const struct operation {
 	OPERATION(PAGEFS_IOC_FILE_STATS, control_file_stats, QUICK),
 	OPERATION(PAGEFS_IOC_MAP, control_map, QUICK),
 	OPERATION(PAGEFS_IOC_ADVISE, control_advise, QUICK),
-	OPERATION(PAGEFS_IOC_WARM, control_warm, NEEDS_MEMORY),
-	OPERATION(PAGEFS_IOC_PIN, control_pin, NEEDS_MEMORY),
-	OPERATION(PAGEFS_IOC_UNPIN, control_unpin, QUICK),
+	OPERATION(PAGEFS_IOC_WARM, control_warm, SLOW),
+	OPERATION(PAGEFS_IOC_PIN, control_pin, SLOW),
+	OPERATION(PAGEFS_IOC_UNPIN, control_unpin, SLOW_CHANGE),
 	OPERATION(PAGEFS_IOC_EVICT, control_evict, SLOW),
 	OPERATION(PAGEFS_IOC_SYNC, control_sync, SLOW),
+	OPERATION(PAGEFS_IOC_REFRESH, control_refresh, SLOW),
+	OPERATION(PAGEFS_IOC_PIN_RANGE, control_pin_range, SLOW),
+	OPERATION(PAGEFS_IOC_PIN_DIR, control_pin_dir, QUICK),
+	OPERATION(PAGEFS_IOC_UNPIN_DIR, control_unpin, SLOW_CHANGE),
+	OPERATION(PAGEFS_IOC_TRACE, control_trace, QUICK),
 	OPERATION(PAGEFS_IOC_BUSY, control_busy, QUICK),
 	OPERATION(PAGEFS_IOC_RECLAIM, control_reclaim, SLOW),
-	OPERATION(PAGEFS_IOC_SET, control_set, NEEDS_MEMORY),
-	OPERATION(PAGEFS_IOC_SWAPON, control_swapon, SLOW),
-	OPERATION(PAGEFS_IOC_SWAPOFF, control_swapoff, NEEDS_MEMORY),
+	OPERATION(PAGEFS_IOC_SET, control_set, SLOW_CHANGE),
+	OPERATION(PAGEFS_IOC_SWAPON, control_swapon, SLOW_CHANGE),
+	OPERATION(PAGEFS_IOC_SWAPOFF, control_swapoff, SLOW_CHANGE),
 };
 
 static enum control_object object_of(fuse_ino_t id, unsigned int flags)
@@ -68,6 +74,8 @@ void control_ioctl(fuse_req_t req, fuse_ino_t id, unsigned int cmd, void *arg,
 	control.fs = fs_of(req);
 	control.req = req;
 	control.call = &call;
+	control.inode = inode_of(req, id);
+	control.open_file = handle_of(fi);
 	control.handle = call.object == CONTROL_FILE ? handle_of(fi) : NULL;
 	err = control_decode(&call, &control.request);
 	if (err) {
@@ -75,14 +83,16 @@ void control_ioctl(fuse_req_t req, fuse_ino_t id, unsigned int cmd, void *arg,
 		return;
 	}
 	operation = &operations[control.request.number];
-	if (operation->pace == NEEDS_MEMORY && !loop_may_wait(req))
+	if (operation->pace != QUICK && !request_may_wait(req))
 		return;
 	if (operation->pace != QUICK)
 		loop_hand_over();
 	/* A caller that can tell us what it wants needs no guessing. */
 	if (control.handle)
 		markers_cancel(control.handle);
-	err = operation->run(&control);
+	err = operation->pace == SLOW_CHANGE ? call_begin_change() : 0;
+	if (!err)
+		err = operation->run(&control);
 	/* Unlike an error reply, a negative result takes its message along. */
 	fuse_reply_ioctl(req, error_for_kernel(err), control.request.bytes,
 			 control.request.reply_size);

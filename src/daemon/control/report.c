@@ -4,12 +4,8 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/export-stats.h"
 #include "daemon/control/internal.h"
-
-_Static_assert(PAGEFS_PAGE_SIZE == PC_PAGE_SIZE,
-	       "counts are passed as they are");
-_Static_assert(PAGEFS_REFAULT_BUCKETS == PC_REFAULT_BUCKETS,
-	       "and so are buckets");
 
 int control_info(struct control *control)
 {
@@ -27,19 +23,6 @@ int control_info(struct control *control)
 	return 0;
 }
 
-static struct pagefs_state export_state(const struct pc_state *state)
-{
-	return (struct pagefs_state){
-		.resident_pages = state->resident_pages,
-		.dirty_pages = state->dirty_pages,
-		.shadow_pages = state->shadow_pages,
-		.swapped_pages = state->swapped_pages,
-		.pinned_pages = state->pinned_pages,
-		.resident_entries = state->resident_entries,
-		.shadow_entries = state->shadow_entries,
-	};
-}
-
 int control_mount_stats(struct control *control)
 {
 	struct pagefs_mount_stats *out = &control->request.mount_stats;
@@ -51,39 +34,12 @@ int control_mount_stats(struct control *control)
 				     memory_order_acquire))
 		pc_drain(control->fs->cache);
 	pc_stats(control->fs->cache, &stats);
-	*out = (struct pagefs_mount_stats){
-		.state = export_state(&stats.state),
-		.pid = getpid(),
-		.cache_pages = stats.cache_pages,
-		.active_pages = stats.active_pages,
-		.inactive_pages = stats.inactive_pages,
-		.tree_nodes = stats.tree_nodes,
-		.pending_free = stats.pending_free,
-		.pin_limit_pages = stats.pin_limit_pages,
-		.shadow_nodes = stats.shadow_nodes,
-		.tree_bytes = stats.tree_bytes,
-		.hits = stats.hits,
-		.misses = stats.misses,
-		.evictions = stats.evictions,
-		.refaults = stats.refaults,
-		.refault_activations = stats.refault_activations,
-		.readahead_pages = stats.readahead_pages,
-		.swapins = stats.swapins,
-		.swapouts = stats.swapouts,
-		.source_read_bytes = stats.source_read_bytes,
-		.source_write_bytes = stats.source_write_bytes,
-		.writeback_errors = stats.writeback_errors,
-		.shadow_nodes_reclaimed = stats.shadow_nodes_reclaimed,
-		.invalidations = stats.invalidations,
-		.marker_drops = atomic_load_explicit(&markers->drops,
-						     memory_order_relaxed),
-		.memory_stalls = stats.memory_stalls,
-		.more_hits_1_5x = stats.more_hits_1_5x,
-		.more_hits_2x = stats.more_hits_2x,
-		.more_hits_4x = stats.more_hits_4x,
-	};
-	for (int i = 0; i < PAGEFS_REFAULT_BUCKETS; i++)
-		out->refault_distances[i] = stats.refault_distances[i];
+	export_stats(&stats, out);
+	out->pid = getpid();
+	out->marker_drops =
+		atomic_load_explicit(&markers->drops, memory_order_relaxed);
+	out->kernel_cache_pages =
+		control->fs->kernel_cache.reserved / PC_PAGE_SIZE;
 	return 0;
 }
 
@@ -177,4 +133,10 @@ int control_busy(struct control *control)
 	err = for_each_mapped_inode(&control->fs->inodes, rank_file, busy);
 	pthread_mutex_unlock(&lock);
 	return err;
+}
+
+int control_trace(struct control *control)
+{
+	return trace_drain(&control->fs->inodes, control->open_file,
+			   &control->request.trace);
 }

@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* The ioctls that move data into the cache, keep it there, or move it out. */
+/* The ioctls that move data into the cache or out of it. */
 #include <errno.h>
+#include <sys/mount.h>
 #include <sys/param.h>
 
 #include "daemon/control/internal.h"
 
 /* Between looks for a signal to the caller. Reads drain at each. */
 #define WARM_STEP (256ULL << 20)
-
-static uint64_t length_of(const struct pagefs_range *range)
-{
-	return range->length ? range->length : PC_TO_END;
-}
 
 int control_advise(struct control *control)
 {
@@ -23,15 +19,21 @@ int control_advise(struct control *control)
 	};
 	const struct pagefs_range *range = &control->request.advice.range;
 	struct handle *handle = control->handle;
+	int err;
 
+	trace(handle->inode,
+	      PAGEFS_TRACE_ADVICE + control->request.advice.advice,
+	      handle->number, range->offset, range->length, 0);
 	if (control->request.advice.flags & PAGEFS_ADVISE_BORROWED)
 		atomic_store_explicit(&handle->skip_flush_by,
 				      fuse_req_ctx(control->req)->pid,
 				      memory_order_relaxed);
 	switch (control->request.advice.advice) {
 	case PAGEFS_ADVICE_DONTNEED:
-		return pc_dontneed(handle->mapping, range->offset,
-				   length_of(range));
+		err = pc_dontneed(handle->mapping, range->offset,
+				  length_of(range));
+		kernel_cache_take_back(control->fs, handle->inode);
+		return err;
 	case PAGEFS_ADVICE_WILLNEED:
 		pc_willneed(handle->mapping, range->offset, length_of(range));
 		return 0;
@@ -47,111 +49,76 @@ int control_warm(struct control *control)
 	const struct pagefs_range *range = &control->request.range;
 	struct pc_mapping *mapping = control->handle->mapping;
 	uint64_t offset = range->offset, end = pc_size(mapping);
-	int err = 0;
+	int refreshes = 0, err = 0;
 
+	trace(control->inode, PAGEFS_TRACE_WARM, control->handle->number,
+	      range->offset, range->length, 0);
 	if (range->length)
 		end = MIN(end, offset + range->length);
 	for (; !err && offset < end; offset += WARM_STEP) {
-		if (fuse_req_interrupted(control->req))
+		if (call_interrupted())
 			return -EINTR;
-		err = pc_warm(mapping, offset, MIN(WARM_STEP, end - offset));
+		do
+			err = pc_warm(mapping, offset,
+				      MIN(WARM_STEP, end - offset));
+		while (inode_refreshed_after(control->inode, err, &refreshes));
 	}
 	return err;
 }
 
-static int unpin_if_gone(struct inode *inode, void *unused)
-{
-	(void)unused;
-	if (pc_is_pinned(inode_mapping(inode)))
-		inode_drop_if_gone(inode);
-	return 0;
-}
-
-/* Finds the pinned files that went with no lookup to show it. */
-int control_prune(struct control *control)
-{
-	return for_each_mapped_inode(&control->fs->inodes, unpin_if_gone, NULL);
-}
-
-int control_pin(struct control *control)
-{
-	const struct pagefs_range *range = &control->request.range;
-	struct handle *handle = control->handle;
-	int err = pc_pin(handle->mapping, range->offset, length_of(range));
-
-	if (err == -ENOSPC && !control_prune(control))
-		err = pc_pin(handle->mapping, range->offset, length_of(range));
-	/* So that a rename outside the mount is not taken for a removal. */
-	if (!err && inode_get_fd(handle->inode, NULL) >= 0) {
-		inode_save_handle(handle->inode);
-		inode_put_fd(handle->inode);
-	}
-	return err;
-}
-
-struct each_inode {
-	fuse_req_t req;
-	int (*action)(struct inode *inode);
+struct eviction {
+	struct pagefs *fs;
 	int first_error;
 };
 
-static int act_on_inode(struct inode *inode, void *arg)
+static int evict_visit(struct inode *inode, void *arg)
 {
-	struct each_inode *each = arg;
-	int err = each->action(inode);
-
-	if (!each->first_error)
-		each->first_error = err;
-	return fuse_req_interrupted(each->req) ? -EINTR : 0;
-}
-
-/* Acts on the caller's file or, from the root, on all, whichever fail. */
-static int act_on_files(struct control *control,
-			int (*action)(struct inode *inode))
-{
-	struct each_inode each = { .req = control->req, .action = action };
-	int err;
-
-	if (control->handle)
-		return action(control->handle->inode);
-	err = for_each_mapped_inode(&control->fs->inodes, act_on_inode, &each);
-	return err ? err : each.first_error;
-}
-
-static int unpin_inode(struct inode *inode)
-{
-	pc_unpin(inode_mapping(inode));
-	return 0;
-}
-
-int control_unpin(struct control *control)
-{
-	return act_on_files(control, unpin_inode);
-}
-
-static int evict_inode(struct inode *inode)
-{
+	struct eviction *eviction = arg;
 	int err = inode_sync(inode, SYNC_TO_SOURCE);
 
 	unpin_if_gone(inode, NULL);
-	return err ? err : pc_evict(inode_mapping(inode));
+	if (!err)
+		err = pc_evict(inode_mapping(inode));
+	kernel_cache_take_back(eviction->fs, inode);
+	trace(inode, PAGEFS_TRACE_EVICT, 0, 0, 0, err);
+	call_note_progress();
+
+	if (!eviction->first_error)
+		eviction->first_error = err;
+	return call_interrupted() ? -EINTR : 0;
 }
 
+/* Acts on the caller's file or, from the root, on all, whichever fail. */
 int control_evict(struct control *control)
 {
-	int err = act_on_files(control, evict_inode);
+	struct eviction eviction = { .fs = control->fs };
+	int err;
 
+	if (control->handle) {
+		evict_visit(control->inode, &eviction);
+		return eviction.first_error;
+	}
+	err = for_each_mapped_inode(&control->fs->inodes, evict_visit,
+				    &eviction);
 	/* So that the mount's counters are right when the caller looks. */
-	if (!control->handle)
-		pc_drain(control->fs->cache);
-	return err;
+	pc_drain(control->fs->cache);
+	return err ? err : eviction.first_error;
+}
+
+static bool has_written(struct pagefs *fs)
+{
+	struct pc_stats stats;
+
+	pc_stats(fs->cache, &stats);
+	return stats.source_write_bytes || stats.state.dirty_pages;
 }
 
 int control_sync(struct control *control)
 {
 	if (control->handle)
 		return inode_sync(control->handle->inode, SYNC_DURABLE);
-	return control->fs->options.read_only ?
+	return (control->fs->inodes.mount_flags & MS_RDONLY) &&
+			       !has_written(control->fs) ?
 		       0 :
 		       inode_table_sync(&control->fs->inodes);
 }
@@ -161,6 +128,9 @@ int control_reclaim(struct control *control)
 	struct pagefs_reclaim *reclaim = &control->request.reclaim;
 
 	reclaim->reclaimed = pc_reclaim(control->fs->cache, reclaim->pages);
+	kernel_cache_sweep(control->fs);
+	trace(control->inode, PAGEFS_TRACE_RECLAIM, 0, 0,
+	      reclaim->reclaimed * PC_PAGE_SIZE, 0);
 	return 0;
 }
 
@@ -170,4 +140,20 @@ int control_settle(struct control *control)
 	loop_await_releases();
 	pc_drain(control->fs->cache);
 	return 0;
+}
+
+static int check_if_open(struct inode *inode, void *fs)
+{
+	if (inode_mapping(inode) && inode_is_open(inode)) {
+		inode_check_size(inode);
+		kernel_cache_note_change(fs, inode);
+	}
+	return 0;
+}
+
+/* A file that is open has no next open to bring it up to date. */
+int control_refresh(struct control *control)
+{
+	refresh_tree(control->fs, control->inode);
+	return for_each_inode_below(control->inode, check_if_open, control->fs);
 }

@@ -4,54 +4,34 @@
  */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "common/run-tag.h"
 #include "daemon/fuse/ops.h"
 
-#define FEW_GROUPS 64
 /* vmtouch's options that take an argument. */
 #define VMTOUCH_ARGUMENTS "bIimoPp"
 
-int caller_become(fuse_req_t req)
+int caller_begin_change(fuse_req_t req, int fd, int other_fd)
 {
-	const struct fuse_ctx *caller = fuse_req_ctx(req);
-	gid_t few[FEW_GROUPS], *many;
-	int count, room, err;
-
-	if (!creds_differ(caller->uid, caller->gid))
-		return 0;
-	/* A caller that /proc does not show us gets no groups. */
-	count = fuse_req_getgroups(req, FEW_GROUPS, few);
-	if (count <= FEW_GROUPS)
-		return creds_switch(caller->uid, caller->gid, few,
-				    MAX(count, 0));
-
-	room = count;
-	many = calloc(room, sizeof(*many));
-	if (!many)
-		return -ENOMEM;
-	count = fuse_req_getgroups(req, room, many);
-	err = creds_switch(caller->uid, caller->gid, many,
-			   MAX(MIN(count, room), 0));
-	free(many);
-	return err;
+	return source_begin_change(fs_of(req)->source) ?:
+		       creds_become_caller(fd, other_fd);
 }
 
-int caller_become_creator(fuse_req_t req, mode_t *mode)
+int caller_begin_create(fuse_req_t req, int dir_fd, mode_t *mode)
 {
 	creds_set_umask(fuse_req_ctx(req)->umask, mode);
-	return caller_become(req);
+	return caller_begin_change(req, dir_fd, -1);
 }
 
-int caller_may(fuse_req_t req, int fd, int access)
+/* Root is asked about too, as the daemon may have opened the file as a user. */
+int caller_may(int fd, int access)
 {
 	int err;
 
-	if (!creds_are_root() || !fuse_req_ctx(req)->uid)
+	if (!creds_vary())
 		return 0;
-	err = caller_become(req);
+	err = creds_become_caller(fd, -1);
 	if (err)
 		return err;
 	err = SYSCALL(faccessat(fd, "", access, AT_EMPTY_PATH | AT_EACCESS));

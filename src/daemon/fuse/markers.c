@@ -26,6 +26,7 @@
 
 #include "common/clock.h"
 #include "daemon/fuse/ops.h"
+#include "daemon/inode/trace.h"
 
 /* Below this, markers would cost more than the pages that they could free. */
 #define MIN_CACHED (1UL << 20)
@@ -56,6 +57,9 @@ static bool is_worth_marking(fuse_req_t req, struct handle *handle)
 	       pc_span(handle->mapping) >= MIN_CACHED / PC_PAGE_SIZE &&
 	       pc_size(handle->mapping) >= MIN_CACHED &&
 	       !pc_is_pinned(handle->mapping) &&
+	       /* A trusted open must not read the source. */
+	       (!handle->inode->data.unchecked ||
+		pc_is_resident(handle->mapping)) &&
 	       !atomic_load_explicit(&handle->inode->kernel.nr_handles,
 				     memory_order_relaxed) &&
 	       !caller_is_under_run(req);
@@ -112,8 +116,6 @@ static int store_pages_locked(struct handle *handle, char *pages)
 		return -EAGAIN;
 	if (inode->kernel.version != markers->version)
 		err = notify_drop_pages(handle->fs, inode);
-	if (!err)
-		inode->kernel.version = markers->version;
 	for (int i = 0; i <= HELD_PAGE && !err; i++) {
 		uint64_t offset = offset_of_page(markers, i);
 
@@ -170,6 +172,9 @@ static void drop_file(struct handle *handle)
 
 	if (pc_dontneed(handle->mapping, 0, PC_TO_END))
 		return;
+	trace(handle->inode, PAGEFS_TRACE_ADVICE + PAGEFS_ADVICE_DONTNEED,
+	      handle->number, 0, 0, 0);
+	kernel_cache_take_back(handle->fs, handle->inode);
 	atomic_fetch_add_explicit(&stats->drops, 1, memory_order_relaxed);
 	atomic_store_explicit(&stats->undrained, true, memory_order_release);
 }
@@ -200,7 +205,10 @@ void markers_flush(fuse_req_t req, struct handle *handle)
 	struct probe *probe =
 		can_be_trusted(handle) ? malloc(sizeof(*probe)) : NULL;
 
-	if (!probe) {
+	/* From here on the watchdog cannot see the FLUSH, so it must not
+	 * answer. */
+	if (!probe || !call_claim_reply(current_call->in->unique)) {
+		free(probe);
 		reply_status(req, 0);
 		return;
 	}

@@ -1,49 +1,104 @@
 // SPDX-License-Identifier: MIT
 /* Attributes: GETATTR, SETATTR and STATFS. */
-#include <linux/fuse.h>
-
 #include "daemon/fuse/ops.h"
 
 #define SET_OWNER (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)
 #define SET_TIMES (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)
 #define SET_METADATA (SET_OWNER | SET_TIMES | FUSE_SET_ATTR_MODE)
 
-static void reply_attr(fuse_req_t req, int err, const struct stat *st)
+static void reply_attr(fuse_req_t req, int err, const struct source_attr *attr)
 {
 	if (err)
 		reply_status(req, err);
 	else
-		fuse_reply_attr(req, st,
-				fs_of(req)->options.attr_timeout_ms / 1000.0);
+		fuse_reply_attr(req, &attr->st,
+				attr_timeout(fs_of(req), attr->asked_at));
 }
 
-/* The root must open even if the source is dead, for pagefsctl. */
-static int keep_root_alive(struct pagefs *fs, int err, struct stat *st)
+/* What is to be trusted must not come from the cache of the source's client. */
+static int ask_source(struct pagefs *fs, struct inode *inode,
+		      struct source_attr *attr)
 {
-	pthread_mutex_lock(&fs->lock);
+	bool afresh = table_trusts(&fs->inodes);
+	int err = inode_get_fd(inode, afresh ? NULL : attr);
+
+	if (err < 0)
+		return err;
+	err = afresh ? fs->source->ops->getattr(inode_fd(inode), attr) : 0;
 	if (!err)
-		fs->root_stat = *st;
-	*st = fs->root_stat;
-	pthread_mutex_unlock(&fs->lock);
-	return is_source_failure(err) ? 0 : err;
+		attrs_for_kernel(inode, attr);
+	inode_put_fd(inode);
+	return err;
+}
+
+static int get_root_attr(fuse_req_t req, struct source_attr *attr)
+{
+	struct pagefs *fs = fs_of(req);
+	int err = -ETIMEDOUT;
+
+	if (root_begin_asking(fs)) {
+		err = request_may_wait(req) ?
+			      ask_source(fs, fs->inodes.root, attr) :
+			      POSTPONED;
+		root_end_asking(fs);
+	}
+	if (!err)
+		root_remember_stat(fs, &attr->st);
+	if (!is_source_failure(err))
+		return err;
+
+	*attr = (struct source_attr){ 0 };
+	root_recall_stat(fs, &attr->st);
+	return 0;
+}
+
+static int get_attr(fuse_req_t req, struct inode *inode,
+		    struct source_attr *attr)
+{
+	struct pagefs *fs = fs_of(req);
+	int err = 0;
+
+	if (!current_call->hurried && trusted_attr(inode, attr))
+		attrs_for_kernel(inode, attr);
+	else if (inode == fs->inodes.root)
+		return get_root_attr(req, attr);
+	else if (request_may_wait(req))
+		err = ask_source(fs, inode, attr);
+	else
+		return POSTPONED;
+	kernel_cache_note_change(fs, inode);
+	return err;
 }
 
 void op_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
-	struct inode *inode = inode_of(req, id);
 	struct source_attr attr;
-	int err = inode_get_fd(inode, &attr);
+	int err = get_attr(req, inode_of(req, id), &attr);
 
 	(void)fi;
-	if (err >= 0) {
-		attrs_for_kernel(inode, &attr);
-		inode_put_fd(inode);
-		err = 0;
-	}
-	if (id == FUSE_ROOT_ID)
-		err = keep_root_alive(fs_of(req), err, &attr.st);
-	reply_attr(req, err, &attr.st);
+	if (err != POSTPONED)
+		reply_attr(req, err, &attr);
 }
+
+#ifdef HAVE_STRUCT_FUSE_LOWLEVEL_OPS_STATX
+void op_statx(fuse_req_t req, fuse_ino_t id, int flags, int mask,
+	      struct fuse_file_info *fi)
+{
+	struct source_attr attr;
+	int err = get_attr(req, inode_of(req, id), &attr);
+	struct statx x;
+
+	(void)flags;
+	(void)mask;
+	(void)fi;
+	if (err && err != POSTPONED)
+		reply_status(req, err);
+	if (err)
+		return;
+	source_attr_to_statx(&attr, &x);
+	fuse_reply_statx(req, 0, &x, attr_timeout(fs_of(req), attr.asked_at));
+}
+#endif
 
 static struct timespec time_to_set(struct timespec time, bool set, bool now)
 {
@@ -84,7 +139,7 @@ static int set_owner(struct inode *inode, const struct stat *st, int to_set)
 static int set_metadata(fuse_req_t req, struct inode *inode,
 			const struct stat *st, int to_set)
 {
-	int err = caller_become(req);
+	int err = caller_begin_change(req, inode_fd(inode), -1);
 
 	if (err)
 		return err;
@@ -98,11 +153,11 @@ static int set_metadata(fuse_req_t req, struct inode *inode,
 	return err;
 }
 
-static int prepare_truncate(fuse_req_t req, struct inode *inode, bool by_handle,
+static int prepare_truncate(struct inode *inode, bool by_handle,
 			    struct source_attr *attr)
 {
-	const struct fuse_setattr_in *args = loop_request_args();
-	int err = by_handle ? 0 : caller_may(req, inode_fd(inode), W_OK);
+	const struct fuse_setattr_in *args = call_args();
+	int err = by_handle ? 0 : caller_may(inode_fd(inode), W_OK);
 
 	if (!err)
 		err = inode_revalidate(inode, attr);
@@ -153,15 +208,11 @@ void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_set,
 	struct source_attr attr;
 	int err;
 
-	/* A partial last page may have to be swapped in. */
-	if (resize && st->st_size % PC_PAGE_SIZE &&
-	    !inode_source(inode)->ops->stores_data && !loop_may_wait(req))
-		return;
 	err = resize ? inode_get_data_fd(inode, O_RDWR, &attr) :
 		       inode_get_fd(inode, &attr);
 	if (err < 0)
 		goto out;
-	err = resize ? prepare_truncate(req, inode, fi, &attr) : 0;
+	err = resize ? prepare_truncate(inode, fi, &attr) : 0;
 	if (!err)
 		err = prepare_metadata(req, inode, st, to_set);
 	if (!err)
@@ -170,7 +221,7 @@ void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_set,
 		attrs_for_kernel(inode, &attr);
 	inode_put_fd(inode);
 out:
-	reply_attr(req, err, &attr.st);
+	reply_attr(req, err, &attr);
 }
 
 void op_statfs(fuse_req_t req, fuse_ino_t id)

@@ -1,102 +1,92 @@
 // SPDX-License-Identifier: MIT
-/*
- * Open directories. Offsets are the source's own and nothing is kept of a
- * listing, so a directory's size costs no memory.
- */
-#include <dirent.h>
+/* Open directories: OPENDIR, READDIR, READDIRPLUS, FSYNCDIR and RELEASEDIR. */
+
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
+#include <sys/param.h>
 
+#include "daemon/fuse/dir-stream.h"
 #include "daemon/fuse/ops.h"
+#include "daemon/inode/trace.h"
+
+/*
+ * Beside a lookup that takes this long, the request that it saves counts for
+ * nothing. And the caller may not want it, or could overlap it with others.
+ */
+#define SLOW_LOOKUP_NS 500000
 
 struct dir_handle {
+	struct open_file file;
+	struct pagefs *fs;
 	struct cds_list_head link; /* in fs->dir_handles */
-	struct inode *dir; /* with a reference */
 	uid_t uid; /* who opened it */
-	bool charged; /* its opener has room to keep the stream open */
+	bool charged; /* its opener has room to keep the source open */
+	bool noatime;
 
 	pthread_mutex_t lock; /* guards the rest */
-	DIR *stream; /* or NULL */
-	off_t offset; /* of the next entry */
-	struct dirent *next; /* that entry, if it has been read already */
+	struct dir_stream stream; /* has a reference to its directory */
+	bool checked; /* the source has said that a caller may list it */
+	bool has_slow_lookups;
 };
 
 /* A reply to READDIR or READDIRPLUS, as it fills. */
-struct listing {
+struct reply {
 	fuse_req_t req;
-	struct inode *dir;
+	struct dir_handle *handle;
+	bool may_ask; /* the source */
 	char *buffer;
 	size_t size, used;
 };
 
-typedef bool add_entry_fn(struct listing *listing, const struct dirent *entry);
+typedef bool add_entry_fn(struct reply *reply, const struct dir_name *name);
 
 static struct dir_handle *dir_handle_of(const struct fuse_file_info *fi)
 {
 	return (struct dir_handle *)(uintptr_t)fi->fh;
 }
 
-static int open_stream(struct dir_handle *handle)
-{
-	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
-	int path_fd = inode_fd(handle->dir);
-	int fd = SYSCALL(openat(path_fd, ".", flags));
-	int err;
-
-	/* Listing needs no right to search, but looking up "." does. */
-	if (fd == -EACCES)
-		fd = SYSCALL(open(FD_LINK(path_fd), flags));
-	if (fd < 0)
-		return fd;
-	handle->offset = 0;
-	handle->next = NULL;
-	handle->stream = fdopendir(fd);
-	if (handle->stream)
-		return 0;
-	err = -errno;
-	close(fd);
-	return err;
-}
-
-static void close_stream(struct dir_handle *handle)
-{
-	if (handle->stream)
-		closedir(handle->stream);
-	handle->stream = NULL;
-}
-
-static void stream_put(struct dir_handle *handle)
+static void put_source_locked(struct dir_handle *handle)
 {
 	if (!handle->charged)
-		close_stream(handle);
-	pthread_mutex_unlock(&handle->lock);
-	inode_put_fd(handle->dir);
+		dir_stream_close_source(&handle->stream);
+	inode_put_fd(handle->stream.dir);
 }
 
-/* Locks the handle, with its stream open and a descriptor for its inode. */
-static int stream_get(struct dir_handle *handle)
+/* Opens the stream's source, and gets a descriptor for its directory. */
+static int get_source_locked(struct dir_handle *handle)
 {
-	int err = inode_get_fd(handle->dir, NULL);
+	int err = inode_get_fd(handle->stream.dir, NULL);
 
 	if (err < 0)
 		return err;
-	pthread_mutex_lock(&handle->lock);
-	err = handle->stream ? 0 : open_stream(handle);
+	err = handle->checked ? 0 : caller_may(err, R_OK);
+	handle->checked = !err;
+	if (!err && !handle->stream.source)
+		err = dir_stream_open_source(&handle->stream, handle->noatime);
 	if (err)
-		stream_put(handle);
+		put_source_locked(handle);
 	return err;
 }
 
-static void release_handle(struct pagefs *fs, struct dir_handle *handle)
+static void close_handle(struct open_file *file)
 {
+	struct dir_handle *handle =
+		caa_container_of(file, struct dir_handle, file);
+	struct inode *dir = handle->stream.dir;
+	struct pagefs *fs = handle->fs;
+
 	pthread_mutex_lock(&fs->lock);
 	cds_list_del(&handle->link);
 	pthread_mutex_unlock(&fs->lock);
-	close_stream(handle);
+
+	if (dir == fs->inodes.root)
+		trace_stop(&fs->inodes, handle);
+	dir_stream_destroy(&handle->stream);
 	if (handle->charged)
 		fd_uncharge(&fs->inodes, handle->uid);
-	inode_fds_closed(handle->dir);
-	inode_put(handle->dir);
+	inode_fds_closed(dir);
+	inode_put(dir);
 	free(handle);
 }
 
@@ -105,10 +95,11 @@ void dir_handles_destroy(struct pagefs *fs)
 	struct dir_handle *handle, *next;
 
 	cds_list_for_each_entry_safe(handle, next, &fs->dir_handles, link)
-		release_handle(fs, handle);
+		close_handle(&handle->file);
 }
 
-static struct dir_handle *new_handle(fuse_req_t req, struct inode *dir)
+static struct dir_handle *new_handle(fuse_req_t req, struct inode *dir,
+				     int flags)
 {
 	struct dir_handle *handle = malloc(sizeof(*handle));
 	struct pagefs *fs = fs_of(req);
@@ -117,135 +108,206 @@ static struct dir_handle *new_handle(fuse_req_t req, struct inode *dir)
 	if (!handle)
 		return NULL;
 	*handle = (struct dir_handle){
-		.dir = dir,
+		.file = { 1, close_handle },
+		.fs = fs,
 		.uid = uid,
 		.charged = fd_try_charge(&fs->inodes, uid),
+		.noatime = (flags & O_NOATIME) ||
+			   (fs->inodes.mount_flags &
+			    (MS_NOATIME | MS_NODIRATIME | MS_RDONLY)),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.stream.dir = dir,
 	};
 	inode_get(dir);
 	inode_fds_opened(dir, uid);
+
 	pthread_mutex_lock(&fs->lock);
 	cds_list_add(&handle->link, &fs->dir_handles);
 	pthread_mutex_unlock(&fs->lock);
 	return handle;
 }
 
+static bool has_trusted_listing(struct inode *dir)
+{
+	struct item *listing = item_find(dir, ITEM_LISTING, "");
+
+	if (listing)
+		item_put(dir->table, listing);
+	return listing;
+}
+
+/* pagefsctl opens the root, so there the source is left until it is listed. */
 void op_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
-	struct dir_handle *handle = new_handle(req, inode_of(req, id));
-	struct pagefs *fs = fs_of(req);
-	int err = handle ? stream_get(handle) : -ENOMEM;
+	struct inode *dir = inode_of(req, id);
+	bool needs_source = id != FUSE_ROOT_ID && !has_trusted_listing(dir);
+	struct dir_handle *handle;
+	int err = 0;
 
-	if (!err) {
-		err = caller_may(req, inode_fd(handle->dir), R_OK);
-		stream_put(handle);
-	}
-	/* The owner must be able to unmount even if the source is dead. */
-	if (handle && id == FUSE_ROOT_ID && is_source_failure(err) &&
-	    (!handle->uid || handle->uid == fs->owner))
-		err = 0;
+	if (needs_source && !request_may_wait(req))
+		return;
+	handle = new_handle(req, dir, fi->flags);
+	if (!handle)
+		err = -ENOMEM;
+	else if (needs_source && !(err = get_source_locked(handle)))
+		put_source_locked(handle);
+
 	fi->fh = (uintptr_t)handle;
 	if (err)
 		reply_status(req, err);
 	else
 		err = fuse_reply_open(req, fi);
 	if (err && handle)
-		release_handle(fs, handle);
+		open_file_put(&handle->file);
 }
 
 void op_releasedir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
 	(void)id;
-	release_handle(fs_of(req), dir_handle_of(fi));
 	reply_status(req, 0);
+	open_file_put(&dir_handle_of(fi)->file);
 }
 
-static struct stat brief_stat(const struct dirent *entry)
+static struct stat brief_stat(const struct dir_name *name)
 {
-	return (struct stat){ .st_ino = entry->d_ino,
-			      .st_mode = DTTOIF(entry->d_type) };
+	return (struct stat){ .st_ino = name->ino,
+			      .st_mode = DTTOIF(name->type) };
 }
 
-static bool add_name(struct listing *listing, const struct dirent *entry)
+static bool add_name(struct reply *reply, const struct dir_name *name)
 {
-	size_t room = listing->size - listing->used;
-	struct stat st = brief_stat(entry);
+	size_t room = reply->size - reply->used;
+	struct stat st = brief_stat(name);
 	size_t size =
-		fuse_add_direntry(listing->req, listing->buffer + listing->used,
-				  room, entry->d_name, &st, entry->d_off);
+		fuse_add_direntry(reply->req, reply->buffer + reply->used, room,
+				  name->text, &st, name->next_offset);
 
 	if (size > room)
 		return false;
-	listing->used += size;
+	reply->used += size;
 	return true;
 }
 
 /* Whoever lists many directories is walking into them. */
-static bool worth_looking_up(struct listing *listing,
-			     const struct dirent *entry)
+static bool worth_looking_up(struct reply *reply, const struct dir_name *name)
 {
-	if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+	if (!strcmp(name->text, ".") || !strcmp(name->text, ".."))
 		return false;
-	return entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN ||
-	       readdirplus_wants_attrs(fuse_req_ctx(listing->req)->pid);
+	return name->type == DT_DIR || name->type == DT_UNKNOWN ||
+	       readdirplus_wants_attrs(fuse_req_ctx(reply->req)->pid);
 }
 
-static bool add_name_and_inode(struct listing *listing,
-			       const struct dirent *entry)
+static void look_up(struct reply *reply, const char *name,
+		    struct fuse_entry_param *found)
 {
-	struct fuse_entry_param found = { .attr = brief_stat(entry) };
-	size_t room = listing->size - listing->used;
-	const char *name = entry->d_name;
+	struct dir_handle *handle = reply->handle;
+	uint64_t began;
 
-	if (fuse_add_direntry_plus(listing->req, NULL, 0, name, &found, 0) >
+	if (entry_lookup_trusted(reply->req, handle->stream.dir, name, found) !=
+		    -EAGAIN ||
+	    !reply->may_ask || handle->has_slow_lookups)
+		return;
+	began = clock_now();
+	entry_lookup(reply->req, handle->stream.dir, name, found);
+	handle->has_slow_lookups = handle->fs->source->ops->caches_attrs &&
+				   clock_now() - began > SLOW_LOOKUP_NS;
+}
+
+static bool add_name_and_inode(struct reply *reply, const struct dir_name *name)
+{
+	struct fuse_entry_param found = { .attr = brief_stat(name) };
+	size_t room = reply->size - reply->used;
+
+	if (fuse_add_direntry_plus(reply->req, NULL, 0, name->text, &found, 0) >
 	    room)
 		return false;
+
 	/* A name that is not looked up, or cannot be, is still listed. */
-	if (worth_looking_up(listing, entry))
-		entry_lookup(listing->req, listing->dir, name, &found);
-	listing->used += fuse_add_direntry_plus(
-		listing->req, listing->buffer + listing->used, room, name,
-		&found, entry->d_off);
+	if (worth_looking_up(reply, name))
+		look_up(reply, name->text, &found);
+	reply->used += fuse_add_direntry_plus(
+		reply->req, reply->buffer + reply->used, room, name->text,
+		&found, name->next_offset);
 	return true;
 }
 
-static int fill_locked(struct dir_handle *handle, struct listing *listing,
-		       off_t offset, add_entry_fn *add)
+static int fill_locked(struct reply *reply, off_t offset, add_entry_fn *add)
 {
-	if (offset != handle->offset) {
-		seekdir(handle->stream, offset);
-		handle->offset = offset;
-		handle->next = NULL;
-	}
-	for (;;) {
-		errno = 0;
-		if (!handle->next)
-			handle->next = readdir(handle->stream);
-		if (!handle->next)
-			return -errno;
-		if (!add(listing, handle->next))
-			return 0;
-		handle->offset = handle->next->d_off;
-		handle->next = NULL;
+	struct dir_stream *stream = &reply->handle->stream;
+	struct dir_name name;
+	int result = dir_stream_seek(stream, offset);
+
+	if (result)
+		return result;
+	while ((result = dir_stream_peek(stream, &name)) > 0 &&
+	       add(reply, &name))
+		dir_stream_advance(stream, &name);
+	return MIN(result, 0);
+}
+
+static int fill_from_source_locked(struct reply *reply, off_t offset,
+				   add_entry_fn *add)
+{
+	struct dir_handle *handle = reply->handle;
+	int err;
+
+	if (!request_may_wait(reply->req))
+		return POSTPONED;
+	err = get_source_locked(handle);
+	if (err)
+		return err;
+	if (!offset && table_trusts(&handle->fs->inodes))
+		dir_stream_remember(&handle->stream);
+	reply->may_ask = true;
+	err = fill_locked(reply, offset, add);
+	put_source_locked(handle);
+	return err;
+}
+
+/* Each inode in a reply has a reference for the kernel, which never got it. */
+static void abandon_entries(const struct reply *reply)
+{
+	for (size_t at = 0; at < reply->used;) {
+		const struct fuse_direntplus *entry =
+			(const void *)(reply->buffer + at);
+
+		entry_abandon(&(struct fuse_entry_param){
+			.ino = entry->entry_out.nodeid });
+		at += FUSE_DIRENTPLUS_SIZE(entry);
 	}
 }
 
 static void reply_listing(fuse_req_t req, size_t size, off_t offset,
 			  struct dir_handle *handle, add_entry_fn *add)
 {
-	struct listing listing = { req, handle->dir, malloc(size), size, 0 };
-	int err = listing.buffer ? stream_get(handle) : -ENOMEM;
+	struct reply reply = { .req = req,
+			       .handle = handle,
+			       .buffer = malloc(size),
+			       .size = size };
+	struct dir_stream *stream = &handle->stream;
+	int err;
 
-	if (!err) {
-		err = fill_locked(handle, &listing, offset, add);
-		stream_put(handle);
-	}
-	/* After some entries, an error is left for the next request to meet. */
-	if (err && !listing.used)
-		reply_status(req, err);
+	pthread_mutex_lock(&handle->lock);
+	/* A new stream goes on from where another one on this listing was. */
+	if (!offset || (!stream->listing && !stream->offset))
+		dir_stream_recall(stream);
+	if (!reply.buffer)
+		err = -ENOMEM;
+	else if (stream->listing)
+		err = fill_locked(&reply, offset, add);
 	else
-		fuse_reply_buf(req, listing.buffer, listing.used);
-	free(listing.buffer);
+		err = fill_from_source_locked(&reply, offset, add);
+	pthread_mutex_unlock(&handle->lock);
+
+	/* After some entries, an error is left for the next request to meet. */
+	if (!err || reply.used) {
+		if (fuse_reply_buf(req, reply.buffer, reply.used) &&
+		    add == add_name_and_inode)
+			abandon_entries(&reply);
+	} else if (err != POSTPONED) {
+		reply_status(req, err);
+	}
+	free(reply.buffer);
 }
 
 void op_readdir(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
@@ -268,14 +330,17 @@ void op_fsyncdir(fuse_req_t req, fuse_ino_t id, int datasync,
 		 struct fuse_file_info *fi)
 {
 	struct dir_handle *handle = dir_handle_of(fi);
-	int err = stream_get(handle);
+	int err;
 
 	(void)id;
+	loop_hand_over();
+	pthread_mutex_lock(&handle->lock);
+	err = get_source_locked(handle);
 	if (!err) {
-		loop_hand_over();
-		err = fs_of(req)->source->ops->fsync(dirfd(handle->stream),
-						     datasync);
-		stream_put(handle);
+		err = fs_of(req)->source->ops->fsync(
+			dirfd(handle->stream.source), datasync);
+		put_source_locked(handle);
 	}
+	pthread_mutex_unlock(&handle->lock);
 	reply_status(req, err);
 }

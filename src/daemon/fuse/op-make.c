@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* New names: MKNOD, MKDIR, SYMLINK and LINK. The caller owns what is made. */
 #include "daemon/fuse/ops.h"
+#include "daemon/inode/pins.h"
 
 struct node {
 	const char *name;
@@ -11,7 +12,7 @@ struct node {
 
 static int make_node(fuse_req_t req, int dir_fd, struct node *node)
 {
-	int err = caller_become_creator(req, &node->mode);
+	int err = caller_begin_create(req, dir_fd, &node->mode);
 
 	if (err)
 		return err;
@@ -36,6 +37,7 @@ static void make(fuse_req_t req, fuse_ino_t parent, struct node *node)
 
 	if (dir_fd >= 0) {
 		err = make_node(req, dir_fd, node);
+		trust_note_change(dir);
 		if (!err)
 			err = entry_lookup(req, dir, node->name, &entry);
 		inode_put_fd(dir);
@@ -74,12 +76,16 @@ static int link_into(fuse_req_t req, struct inode *inode, int dir_fd,
 		err = inode_sync(inode, SYNC_TO_SOURCE);
 	change_begin(inode, &before);
 	if (!err)
-		err = caller_become(req);
+		err = caller_begin_change(req, dir_fd, fd);
 	if (!err) {
 		err = SYSCALL(linkat(AT_FDCWD, FD_LINK(fd), dir_fd, name,
 				     AT_SYMLINK_FOLLOW));
 		creds_restore();
 	}
+	/* A file from O_TMPFILE has a name now, and its data must be kept. */
+	if (!err)
+		atomic_store_explicit(&inode->unlinked, false,
+				      memory_order_relaxed);
 	change_end(inode, NULL);
 	inode_put_fd(inode);
 	return err;
@@ -94,9 +100,12 @@ void op_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t parent, const char *name)
 
 	if (dir_fd >= 0) {
 		err = link_into(req, inode_of(req, id), dir_fd, name);
+		trust_note_change(dir);
 		if (!err)
 			err = entry_lookup(req, dir, name, &entry);
 		inode_put_fd(dir);
 	}
+	if (!err)
+		pins_note_rename(inode_of(req, id));
 	reply_entry(req, err, &entry);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/fuse/ops.h"
+#include "daemon/inode/pins.h"
 
 /* A name that is about to change, and the inode that has it, if we know one. */
 struct dir_entry {
@@ -21,8 +22,9 @@ struct dir_entry {
 static int find_inode(fuse_req_t req, struct dir_entry *entry, bool doomed)
 {
 	struct source_attr attr;
-	int fd = SYSCALL(openat(entry->dir_fd, entry->name,
-				O_PATH | O_NOFOLLOW | O_CLOEXEC));
+	int fd = SYSCALL_OR_AS_USER(NULL,
+				    openat(entry->dir_fd, entry->name,
+					   O_PATH | O_NOFOLLOW | O_CLOEXEC));
 	int err = fd < 0 ? fd : source_stat(fd, &attr);
 	struct inode *inode = err ? NULL : inode_find(entry->dir->table, &attr);
 
@@ -42,8 +44,15 @@ static int find_inode(fuse_req_t req, struct dir_entry *entry, bool doomed)
 	return err == -ENOENT ? 0 : err;
 }
 
+static int file_fd(const struct dir_entry *entry)
+{
+	return entry->has_fd ? inode_fd(entry->inode) : -1;
+}
+
 static void entry_put(struct dir_entry *entry)
 {
+	if (entry->inode)
+		trust_note_change(entry->inode);
 	if (entry->has_fd) {
 		change_end(entry->inode, NULL);
 		inode_drop_if_unlinked(entry->inode);
@@ -84,13 +93,14 @@ static void record_removal(struct dir_entry *entry)
 
 static int unlink_entry(fuse_req_t req, struct dir_entry *entry, int flags)
 {
-	int err = caller_become(req);
+	int err = caller_begin_change(req, entry->dir_fd, file_fd(entry));
 
 	if (err)
 		return err;
 	names_change_begin(&fs_of(req)->inodes);
 	err = SYSCALL(unlinkat(entry->dir_fd, entry->name, flags));
 	creds_restore();
+	trust_note_change(entry->dir);
 	if (!err)
 		record_removal(entry);
 	names_change_end(&fs_of(req)->inodes);
@@ -134,7 +144,9 @@ static int rename_entries(fuse_req_t req, struct dir_entry *from,
 {
 	struct name *old_name = name_new(from->dir, from->name);
 	struct name *new_name = name_new(to->dir, to->name);
-	int err = old_name && new_name ? caller_become(req) : -ENOMEM;
+	int err = old_name && new_name ?
+			  caller_begin_change(req, from->dir_fd, to->dir_fd) :
+			  -ENOMEM;
 
 	if (err)
 		goto out;
@@ -142,6 +154,8 @@ static int rename_entries(fuse_req_t req, struct dir_entry *from,
 	err = SYSCALL(renameat2(from->dir_fd, from->name, to->dir_fd, to->name,
 				flags));
 	creds_restore();
+	trust_note_change(from->dir);
+	trust_note_change(to->dir);
 	/* Between two links to one file, a rename does nothing. */
 	if (!err && from->inode != to->inode) {
 		if (flags & RENAME_EXCHANGE)
@@ -169,6 +183,10 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name,
 			!(flags & RENAME_EXCHANGE));
 	if (!err) {
 		err = rename_entries(req, &from, &to, flags);
+		if (!err && to.inode)
+			pins_note_rename(to.inode);
+		if (!err && from.inode)
+			pins_note_rename(from.inode);
 		entry_put(&to);
 	}
 	entry_put(&from);

@@ -12,13 +12,10 @@ void op_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset,
 	struct inode *inode = inode_of(req, id);
 	int err = mode & ~KNOWN_MODES ? -EOPNOTSUPP : 0;
 
-	/* Space that the source does not hold takes memory. */
-	if (!inode_source(inode)->ops->stores_data && !loop_may_wait(req))
-		return;
 	if (!err)
-		err = handle_begin_write(handle_of(fi), fuse_req_ctx(req)->uid ?
-								KEEP_NONE :
-								KEEP_SETID);
+		err = handle_begin_write(handle_of(fi), caller_keeps_setid() ?
+								KEEP_SETID :
+								KEEP_NONE);
 	if (!err) {
 		change_begin(inode, NULL);
 		err = inode_fallocate(inode, mode, offset, length);

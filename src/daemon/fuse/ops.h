@@ -6,21 +6,27 @@
 #ifndef DAEMON_FUSE_OPS_H
 #define DAEMON_FUSE_OPS_H
 
-#include "daemon/fuse/loop.h"
 #include "daemon/fuse/pagefs.h"
 
 /* The kernel's own flag for an open on behalf of execve(2). */
 #define OPEN_FOR_EXEC 040
+#define ACCESS_ACL "system.posix_acl_access"
+
 /* The longest WRITE. With its header, it must fit in a pipe: see page-ref.c. */
 #define MAX_WRITE (PC_MAX_IO / 2)
 
 /*
  * A node id is the inode's address. Its generation tells it from earlier ones.
  */
+static inline struct inode *inode_of_node(struct pagefs *fs, fuse_ino_t id)
+{
+	return id == FUSE_ROOT_ID ? fs->inodes.root :
+				    (struct inode *)(uintptr_t)id;
+}
+
 static inline struct inode *inode_of(fuse_req_t req, fuse_ino_t id)
 {
-	return id == FUSE_ROOT_ID ? fs_of(req)->inodes.root :
-				    (struct inode *)(uintptr_t)id;
+	return inode_of_node(fs_of(req), id);
 }
 
 static inline fuse_ino_t node_id(const struct inode *inode)
@@ -28,14 +34,58 @@ static inline fuse_ino_t node_id(const struct inode *inode)
 	return inode == inode->table->root ? FUSE_ROOT_ID : (uintptr_t)inode;
 }
 
+/* In place of a result: request_may_wait() has failed. It is no errno. */
+#define POSTPONED INT_MIN
+
 /* Whether a result says that the source as a whole has stopped working. */
 static inline bool is_source_failure(long err)
 {
-	if (err >= 0)
+	if (err >= 0 || err == POSTPONED)
 		return false;
 	return error_for_kernel(err) == -EIO || err == -ESTALE ||
 	       err == -ETIMEDOUT || err == -EHOSTDOWN || err == -ESHUTDOWN;
 }
+
+/* timeouts.c: in seconds, for an answer that was asked for at that time. */
+double attr_timeout(struct pagefs *fs, uint64_t asked_at);
+double entry_timeout(struct pagefs *fs, uint64_t asked_at);
+double negative_timeout(struct pagefs *fs);
+
+/* root.c: the root must open however the source is, for pagefsctl. */
+
+int root_init(struct pagefs *fs);
+
+/*
+ * Whether to ask the source about the root. If so, the call is now optional,
+ * and root_end_asking() must follow.
+ */
+bool root_begin_asking(struct pagefs *fs);
+void root_end_asking(struct pagefs *fs);
+
+void root_remember_stat(struct pagefs *fs, const struct stat *st);
+void root_recall_stat(struct pagefs *fs, struct stat *st);
+/* As getxattr(2), for the access ACL. */
+void root_remember_acl(struct pagefs *fs, const char *acl, ssize_t size);
+ssize_t root_recall_acl(struct pagefs *fs, char *acl, size_t size);
+
+/* housekeeper.c: looks now whether the source has been mounted again. */
+void follow_source(struct pagefs *fs);
+
+/* kernel-cache.c */
+
+/* For every new handle, before the reply, whose flags it may set. */
+void kernel_cache_open(struct handle *handle, struct fuse_file_info *fi);
+void kernel_cache_close(struct handle *handle);
+
+/* Before data that ends there is read for the kernel's pages. Never waits. */
+void kernel_cache_note_fill(struct pagefs *fs, struct inode *inode,
+			    uint64_t end);
+
+/*
+ * Before the reply to a request that may have changed the file's data, unless
+ * the kernel removes its pages itself after such a request.
+ */
+void kernel_cache_note_change(struct pagefs *fs, struct inode *inode);
 
 /* kernel-size.c */
 
@@ -55,20 +105,26 @@ bool retry_end(fuse_req_t req);
  * may be a moment old. So a root daemon also acts with the caller's identity.
  */
 
-/* Costs nothing for the daemon's own user. End with creds_restore(). */
-int caller_become(fuse_req_t req);
+/*
+ * Begins a change to these files, either of which may be -1, as the caller. End
+ * with creds_restore().
+ */
+int caller_begin_change(fuse_req_t req, int fd, int other_fd);
 /* The same, and takes the caller's umask, or else applies it to *mode. */
-int caller_become_creator(fuse_req_t req, mode_t *mode);
+int caller_begin_create(fuse_req_t req, int dir_fd, mode_t *mode);
 /* Would the source grant the caller this access (R_OK, W_OK, X_OK)? */
-int caller_may(fuse_req_t req, int fd, int access);
+int caller_may(int fd, int access);
 /* Whether pagefsctl run sends us the caller's advice. */
 bool caller_is_under_run(fuse_req_t req);
 /* Whether the caller is `vmtouch -e`, and given no range. */
 bool caller_is_vmtouch_evict(fuse_req_t req);
 
-/* notify.c: only notify_drop_pages() waits for the locks of pages. */
+/* notify.c: the last two wait for the locks of pages. */
 
 void notify_expire_attrs(struct pagefs *fs, struct inode *inode);
+/* Waits for the directory's lock. */
+void notify_expire_name(struct pagefs *fs, struct inode *dir, const char *name);
+
 /* Writes back and removes all that the kernel caches of the file. */
 int notify_drop_pages(struct pagefs *fs, struct inode *inode);
 int notify_store(struct pagefs *fs, struct inode *inode, uint64_t offset,
@@ -106,11 +162,15 @@ bool readdirplus_wants_attrs(pid_t caller);
 /* op-lookup.c */
 
 /*
- * Fills in the entry for a name in a directory that has a descriptor, and gives
+ * Fills in the entry for a name, as the source has it now, and gives
  * the kernel a reference. If that does not reach it, call entry_abandon().
  */
 int entry_lookup(fuse_req_t req, struct inode *dir, const char *name,
 		 struct fuse_entry_param *entry);
+/* The same from what is trusted, or -EAGAIN. */
+int entry_lookup_trusted(fuse_req_t req, struct inode *dir, const char *name,
+			 struct fuse_entry_param *entry);
+
 /* The same for an inode that is known. Takes over the caller's reference. */
 void entry_fill(struct pagefs *fs, struct inode *inode,
 		struct source_attr *attr, struct fuse_entry_param *entry);
@@ -142,6 +202,8 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name,
 void op_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
 void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_set,
 		struct fuse_file_info *fi);
+void op_statx(fuse_req_t req, fuse_ino_t id, int flags, int mask,
+	      struct fuse_file_info *fi);
 void op_statfs(fuse_req_t req, fuse_ino_t id);
 
 /* op-xattr.c */
@@ -150,6 +212,18 @@ void op_listxattr(fuse_req_t req, fuse_ino_t id, size_t size);
 void op_setxattr(fuse_req_t req, fuse_ino_t id, const char *name,
 		 const char *value, size_t size, int flags);
 void op_removexattr(fuse_req_t req, fuse_ino_t id, const char *name);
+
+/* op-flags.c: serves the ioctls of lsattr and chattr, and passes others to
+ * control. */
+ioctl_handler op_ioctl;
+
+/* op-lock.c */
+void op_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi,
+	      struct flock *lock);
+void op_setlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi,
+	      struct flock *lock, int sleep);
+void op_flock(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi,
+	      int operation);
 
 /* op-dir.c */
 void op_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
@@ -164,13 +238,28 @@ void op_releasedir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
 void dir_handles_destroy(struct pagefs *fs);
 
 /* op-open.c */
+void op_tmpfile(fuse_req_t req, fuse_ino_t parent, mode_t mode,
+		struct fuse_file_info *fi);
 void op_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
 void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 	       struct fuse_file_info *fi);
+/* op-close.c */
 void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
 void op_fsync(fuse_req_t req, fuse_ino_t id, int datasync,
 	      struct fuse_file_info *fi);
 void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
+
+/* handle.c */
+
+/* For a file that has been revalidated, or is trusted. Sets fi->fh. */
+int handle_open(fuse_req_t req, struct inode *inode, struct fuse_file_info *fi);
+
+/* Gets what was written through the handle to the source. */
+int handle_write_back(struct handle *handle);
+
+/* Adds any error in the file's sequence, which each handle hears of once. */
+int handle_add_earlier_error(struct handle *handle, int err);
+
 /*
  * As soon as the kernel is done with a handle. Does not wait, and does nothing
  * the second time.
@@ -179,7 +268,11 @@ void handle_note_release(struct handle *handle);
 /* Frees the handles that the kernel never released. */
 void handles_destroy(struct pagefs *fs);
 
-/* op-io.c */
+/* op-read.c */
+void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
+	     struct fuse_file_info *fi);
+
+/* op-write.c */
 
 enum keep_privs {
 	KEEP_NONE,
@@ -192,8 +285,6 @@ enum keep_privs {
  * privileges unless keep says otherwise. On success end with inode_put_fd().
  */
 int handle_begin_write(struct handle *handle, enum keep_privs keep);
-void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
-	     struct fuse_file_info *fi);
 void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size,
 	      off_t offset, struct fuse_file_info *fi);
 void op_copy_file_range(fuse_req_t req, fuse_ino_t from_id, off_t from_offset,

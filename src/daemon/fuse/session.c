@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Mounts through libfuse, and agrees with the kernel on what each side does. */
-#include <linux/fuse.h>
+#include <poll.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
 
 #include "common/escape.h"
 #include "daemon/fuse/ops.h"
@@ -20,7 +23,7 @@ static _Thread_local uint64_t extra_init_flags;
 
 static uint64_t offered_flags(void)
 {
-	const struct fuse_init_in *args = loop_request_args();
+	const struct fuse_init_in *args = call_args();
 
 	if (!(args->flags & FUSE_INIT_EXT))
 		return args->flags;
@@ -41,12 +44,15 @@ static void op_init(void *userdata, struct fuse_conn_info *conn)
 		FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV |
 		FUSE_CAP_SPLICE_READ | FUSE_CAP_EXPORT_SUPPORT;
 
-	(void)userdata;
+	struct pagefs *fs = userdata;
+
+	conn->max_read = fs->options.max_read;
 	conn->want = (conn->want | (wanted & conn->capable)) & ~unwanted;
 	conn->max_write = MAX_WRITE;
 	conn->max_background = MAX_BACKGROUND;
-	extra_init_flags = offered_flags() & (FUSE_HANDLE_KILLPRIV_V2 |
-					      INIT_DIRECT_IO_ALLOW_MMAP);
+	extra_init_flags = offered_flags() &
+			   (FUSE_HANDLE_KILLPRIV_V2 | FUSE_PARALLEL_DIROPS |
+			    INIT_DIRECT_IO_ALLOW_MMAP);
 	replying_to_init = true;
 }
 
@@ -85,7 +91,14 @@ static const struct fuse_lowlevel_ops operations = {
 	.copy_file_range = op_copy_file_range,
 	.fallocate = op_fallocate,
 	.lseek = op_lseek,
+	.ioctl = op_ioctl,
 	.retrieve_reply = op_retrieve_reply,
+#ifdef HAVE_STRUCT_FUSE_LOWLEVEL_OPS_TMPFILE
+	.tmpfile = op_tmpfile,
+#endif
+#ifdef HAVE_STRUCT_FUSE_LOWLEVEL_OPS_STATX
+	.statx = op_statx,
+#endif
 };
 
 /*
@@ -107,12 +120,18 @@ static ssize_t device_read(int fd, void *buffer, size_t size, void *userdata)
 	return got;
 }
 
-/* libfuse 3.14 has no other way to ask for these. */
 static ssize_t device_writev(int fd, struct iovec *iov, int count,
 			     void *userdata)
 {
+	const struct fuse_out_header *header = iov[0].iov_base;
 	struct pagefs *fs = userdata;
 
+	/* As the kernel says of a reply that nobody waits for. */
+	if (!call_claim_reply(header->unique)) {
+		errno = ENOENT;
+		return -1;
+	}
+	/* libfuse 3.14 has no other way to ask for these. */
 	if (replying_to_init && count == 2) {
 		struct fuse_init_out *reply = iov[1].iov_base;
 
@@ -146,18 +165,27 @@ static int check_device(struct why *why)
 		       remedy);
 }
 
-static struct fuse_session *new_session(struct pagefs *fs, ioctl_handler *ioctl)
+static struct fuse_session *new_session(struct pagefs *fs)
 {
 	struct fuse_lowlevel_ops ops = operations;
 	struct fuse_args args = FUSE_ARGS_INIT(0, NULL);
 	struct fuse_session *session = NULL;
-	char *fsname, *list = NULL;
+	char *fsname, *list = NULL, max_read[32] = "";
 
-	ops.ioctl = ioctl;
+	/* Without these, the kernel keeps locks by itself. */
+	if (fs->source_locks) {
+		ops.getlk = op_getlk;
+		ops.setlk = op_setlk;
+		ops.flock = op_flock;
+	}
+	if (fs->options.max_read)
+		snprintf(max_read, sizeof(max_read), "max_read=%u",
+			 (unsigned int)fs->options.max_read);
 	if (asprintf(&fsname, "fsname=%s", fs->source->path) < 0)
 		return NULL;
 	if (!fuse_opt_add_opt(&list, "subtype=pagefs,default_permissions") &&
 	    !fuse_opt_add_opt_escaped(&list, fsname) &&
+	    (!*max_read || !fuse_opt_add_opt(&list, max_read)) &&
 	    (!*fs->options.for_fuse ||
 	     !fuse_opt_add_opt(&list, fs->options.for_fuse)) &&
 	    !fuse_opt_add_arg(&args, "pagefs") &&
@@ -176,32 +204,46 @@ static void unmount(struct pagefs *fs)
 	fs->session = NULL;
 }
 
-static bool try_mount(struct pagefs *fs, ioctl_handler *ioctl)
+/* Those that libfuse does not know. The daemon obeys the last two by itself. */
+static bool set_other_flags(struct pagefs *fs)
+{
+	unsigned long flags = fs->options.mount_flags;
+
+	if (!(flags & (MS_NOSYMFOLLOW | MS_STRICTATIME | MS_NODIRATIME)) ||
+	    !mount(NULL, fs->mountpoint, NULL, MS_REMOUNT | MS_BIND | flags,
+		   NULL) ||
+	    !(flags & MS_NOSYMFOLLOW))
+		return true;
+	fprintf(stderr, "nosymfollow needs the right to mount: %m\n");
+	return false;
+}
+
+static bool try_mount(struct pagefs *fs)
 {
 	static const struct fuse_custom_io io = { .read = device_read,
 						  .writev = device_writev };
 
-	fs->session = new_session(fs, ioctl);
+	fs->session = new_session(fs);
 	if (!fs->session)
 		return false;
 	if (!fuse_session_mount(fs->session, fs->mountpoint) &&
 	    !fuse_session_custom_io(fs->session, &io,
 				    fuse_session_fd(fs->session)) &&
-	    !source_note_mount(fs->source, fs->mountpoint))
+	    !source_note_mount(fs->source, fs->mountpoint) &&
+	    set_other_flags(fs))
 		return true;
 	unmount(fs);
 	return false;
 }
 
 /* Keeps the first line that libfuse or fusermount3 writes to stderr. */
-static bool try_mount_quietly(struct pagefs *fs, ioctl_handler *ioctl,
-			      char *said, size_t size)
+static bool try_mount_quietly(struct pagefs *fs, char *said, size_t size)
 {
 	int capture = memfd_create("stderr", MFD_CLOEXEC);
 	int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 	bool capturing =
 		capture >= 0 && saved >= 0 && dup2(capture, STDERR_FILENO) >= 0;
-	bool mounted = try_mount(fs, ioctl);
+	bool mounted = try_mount(fs);
 
 	if (capturing) {
 		dup2(saved, STDERR_FILENO);
@@ -226,20 +268,20 @@ static void log_from_fuse(enum fuse_log_level level, const char *format,
 	log_error("%s", ESCAPED(line));
 }
 
-int session_mount(struct pagefs *fs, ioctl_handler *ioctl, struct why *why)
+int session_mount(struct pagefs *fs, struct why *why)
 {
 	char said[512] = "";
-	int err = check_device(why);
+	int err = is_premounted(fs->mountpoint) ? 0 : check_device(why);
 
 	if (err)
 		return err;
 	CDS_INIT_LIST_HEAD(&fs->handles);
 	CDS_INIT_LIST_HEAD(&fs->dir_handles);
-	err = SYSCALL(fstat(fs->source->root_fd, &fs->root_stat));
+	err = root_init(fs);
 	if (err)
 		return explain(why, err, "source %s: %s",
 			       ESCAPED(fs->source->path), strerror(-err));
-	if (!try_mount_quietly(fs, ioctl, said, sizeof(said)))
+	if (!try_mount_quietly(fs, said, sizeof(said)))
 		return explain(why, -EIO, "cannot mount on %s: %s",
 			       ESCAPED(fs->mountpoint),
 			       *said ? ESCAPED(said) :
@@ -255,4 +297,20 @@ void session_end(struct pagefs *fs)
 	page_refs_destroy(&fs->page_refs);
 	handles_destroy(fs);
 	dir_handles_destroy(fs);
+}
+
+void session_abort(struct pagefs *fs)
+{
+	char *argv[] = { "fusermount3", "-uzq", "--", fs->mountpoint, NULL };
+	struct pollfd device = { fuse_session_fd(fs->session), 0, 0 };
+	bool unmounted = poll(&device, 1, 0) > 0;
+	pid_t helper;
+
+	/* Workers may still write to this number, so it must not be reused. */
+	dup2(open("/dev/null", O_RDWR), device.fd);
+	if (unmounted || is_premounted(fs->mountpoint) ||
+	    !umount2(fs->mountpoint, MNT_DETACH))
+		return;
+	if (!posix_spawnp(&helper, *argv, NULL, NULL, argv, environ))
+		waitpid(helper, NULL, 0);
 }

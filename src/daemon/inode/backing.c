@@ -37,6 +37,24 @@ void inode_log_error(struct inode *inode, const char *what, int err)
 			  strerror(-err));
 }
 
+/* New data must not be cached beside old. -ESTALE has the reader refresh. */
+static int check_first_read(struct inode *inode)
+{
+	struct source_attr attr;
+	int err;
+
+	if (!atomic_load_explicit(&inode->data.unchecked, memory_order_relaxed))
+		return 0;
+	err = inode_ops(inode)->getattr(inode_fd(inode), &attr);
+	if (err)
+		return err;
+	if (change_check(inode, &attr))
+		return -ESTALE;
+	atomic_store_explicit(&inode->data.unchecked, false,
+			      memory_order_relaxed);
+	return 0;
+}
+
 static ssize_t backing_read(void *owner, const struct iovec *iov, int count,
 			    uint64_t offset)
 {
@@ -47,13 +65,15 @@ static ssize_t backing_read(void *owner, const struct iovec *iov, int count,
 	if (err < 0)
 		return err;
 	change_note_read(inode);
-	err = source_file_read(&inode->fds.file, &io,
-			       pc_size(inode_mapping(inode)));
+	err = check_first_read(inode) ?:
+					source_file_read(&inode->fds.file, &io,
+							 pc_size(inode_mapping(inode)));
 	inode_put_fd(inode);
+	call_note_progress();
 	return err ? err : (ssize_t)(io.offset - offset);
 }
 
-/* A dirty file keeps its descriptors, so this never has to open it. */
+/* A dirty file keeps its descriptors, so this opens it only after a remount. */
 static int backing_write(void *owner, const struct iovec *iov, int count,
 			 uint64_t offset)
 {
@@ -62,16 +82,37 @@ static int backing_write(void *owner, const struct iovec *iov, int count,
 	int err;
 
 	inode_use_fds(inode);
-	change_writeback_begin(inode, io.end);
-	err = inode_ops(inode)->write(&inode->fds.file, &io);
-	change_writeback_end(inode, io.offset > offset ? io.offset : 0);
+	err = inode_reconnect_fds(inode);
+	if (!err) {
+		atomic_fetch_add(&inode->data.unflushed,
+				 inode_ops(inode)->caches_attrs);
+		change_writeback_begin(inode, io.end);
+		err = inode_ops(inode)->write(&inode->fds.file, &io);
+		change_writeback_end(inode, io.offset > offset ? io.offset : 0);
+	}
 	inode_put_fd(inode);
+	call_note_progress();
 	if (err)
 		inode_log_error(inode, "cannot write back", err);
 	return err;
 }
 
+static int backing_begin_step(void *owner, bool to_storage)
+{
+	if (to_storage)
+		source_await_answer(inode_source(owner));
+	return times_begin_write(owner);
+}
+
+static void backing_end_step(void *owner, size_t bytes)
+{
+	(void)owner;
+	call_end_write(bytes);
+}
+
 const struct pc_backing_ops inode_backing_ops = {
 	.read = backing_read,
 	.write = backing_write,
+	.begin_step = backing_begin_step,
+	.end_step = backing_end_step,
 };

@@ -82,6 +82,32 @@ static bool differs(const struct change_attr *recorded, const struct stat *st)
 	       !time_equal(recorded->ctime, st->st_ctim);
 }
 
+bool change_is_as_recorded(struct inode *inode, const struct source_attr *attr)
+{
+	const struct change_attr *recorded = &inode->change.recorded;
+	bool same;
+
+	pthread_mutex_lock(&inode->change.lock);
+	same = recorded->size == attr->st.st_size &&
+	       time_equal(recorded->mtime, attr->st.st_mtim);
+	pthread_mutex_unlock(&inode->change.lock);
+	return same;
+}
+
+/* The access time that we show stands until the source's moves. */
+void change_note_atime_locked(struct inode *inode,
+			      const struct source_attr *attr)
+{
+	struct inode_change *change = &inode->change;
+
+	if (time_equal(change->source_atime, attr->st.st_atim) ||
+	    attr->asked_at < change->atime_asked_at)
+		return;
+	change->atime = change->source_atime = attr->st.st_atim;
+	change->atime_asked_at = attr->asked_at;
+	atomic_store_explicit(&change->atime_due, 0, memory_order_relaxed);
+}
+
 static void record_locked(struct inode *inode, const struct source_attr *attr)
 {
 	const struct stat *st = &attr->st;
@@ -92,9 +118,15 @@ static void record_locked(struct inode *inode, const struct source_attr *attr)
 	atomic_store_explicit(&inode->change.mode, st->st_mode,
 			      memory_order_relaxed);
 	atomic_store_explicit(&inode->birth, attr->birth, memory_order_relaxed);
+	atomic_store_explicit(&inode->change.flags, attr->flags,
+			      memory_order_relaxed);
 	if (!st->st_nlink && inode_ops(inode)->stable_inodes)
 		atomic_store_explicit(&inode->unlinked, true,
 				      memory_order_relaxed);
+	atomic_store_explicit(&inode->change.atime_due, 0,
+			      memory_order_relaxed);
+	change_note_atime_locked(inode, attr);
+	trust_note_attr_locked(inode, attr);
 }
 
 /* Records what somebody else left. Dirty data may still be newer than that. */
@@ -137,7 +169,10 @@ static void record_ours_locked(struct inode *inode,
 		set_racy(inode, racy);
 		if (racy)
 			set_unverified(inode, true);
-		change->mtime = st->st_mtim;
+		/* Whatever write-back has left there, the file shows no change.
+		 */
+		if (change->moves_ctime)
+			change->mtime = st->st_mtim;
 		change->restore_mtime = true;
 	}
 	record_locked(inode, attr);
@@ -151,7 +186,9 @@ void change_init(struct inode *inode, const struct source_attr *attr)
 
 void change_observe_locked(struct inode *inode, const struct source_attr *attr)
 {
-	if (!inode->change.nr_changes)
+	/* A trusted copy of older attributes is no news. */
+	if (!inode->change.nr_changes &&
+	    attr->asked_at >= inode->change.attr.asked_at)
 		record_theirs_locked(inode, attr);
 }
 
@@ -279,6 +316,8 @@ int change_reset(struct inode *inode, struct source_attr *attr)
 			record_theirs_locked(inode, attr);
 		change->expected_size = attr->st.st_size;
 		change->stale = false;
+		atomic_store_explicit(&inode->data.unchecked, false,
+				      memory_order_relaxed);
 		set_unverified(inode, false);
 	}
 	pthread_mutex_unlock(&change->lock);
@@ -353,7 +392,9 @@ static bool restore_mtime_locked(struct inode *inode, struct source_attr *attr)
 	    (!change->moves_ctime && restoring_hides_write(change)))
 		return true;
 	/* Only an owner may. For others, mtime stays that of the write-back. */
-	if (utimensat(inode_fd(inode), "", times, AT_EMPTY_PATH))
+	if (SYSCALL_OR_AS_USER(
+		    &inode->fds.file,
+		    utimensat(inode_fd(inode), "", times, AT_EMPTY_PATH)))
 		return true;
 	/* A coarse source rounds the time down. */
 	return !fetch_attr(inode, attr) &&
@@ -364,8 +405,10 @@ static bool restore_mtime_locked(struct inode *inode, struct source_attr *attr)
 static int end_locked(struct inode *inode, struct source_attr *attr)
 {
 	struct inode_change *change = &inode->change;
-	int err = fetch_attr(inode, attr);
+	int err;
 
+	trust_note_change(inode);
+	err = fetch_attr(inode, attr);
 	if (--change->nr_changes)
 		return err;
 	if (err)

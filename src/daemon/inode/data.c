@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Gives a regular file its mapping, and empties it when it is out of date. */
 #include "daemon/inode/internal.h"
+#include "daemon/inode/trace.h"
 
 struct refresh {
 	struct inode *inode;
@@ -18,11 +19,10 @@ void inode_unlock_data(struct inode *inode)
 	pthread_mutex_unlock(&inode->data.open_lock);
 }
 
-/* Release: pairs with inode_version(), whose caller then sees the change. */
+/* A full barrier: kernel_cache_note_change() relies on that. */
 void inode_bump_version(struct inode *inode)
 {
-	atomic_fetch_add_explicit(&inode->data.version, 1,
-				  memory_order_release);
+	atomic_fetch_add(&inode->data.version, 1);
 }
 
 static int reset_and_measure(void *arg)
@@ -49,6 +49,7 @@ static int refresh_locked(struct inode *inode, struct source_attr *attr)
 	atomic_fetch_add_explicit(&inode->data.refreshes, 1,
 				  memory_order_relaxed);
 	inode_bump_version(inode);
+	trace(inode, PAGEFS_TRACE_REFRESH, 0, 0, 0, err);
 	return err && inode_is_dirty(inode) ? 0 : err;
 }
 
@@ -64,13 +65,66 @@ int inode_revalidate(struct inode *inode, struct source_attr *attr)
 	inode_lock_data(inode);
 	stale = change_check(inode, attr) || change_unverified(inode);
 	if (!inode_mapping(inode))
-		err = change_map(inode, inode_ops(inode)->stores_data ?
-						&inode_backing_ops :
-						NULL);
+		err = change_map(inode, &inode_backing_ops);
 	if (!err && stale)
 		err = refresh_locked(inode, attr);
+	if (!err) {
+		atomic_store(&inode->trust.data_at, attr->asked_at);
+		atomic_store_explicit(&inode->data.unchecked, false,
+				      memory_order_relaxed);
+	}
 	inode_unlock_data(inode);
 	return err;
+}
+
+int inode_check_source(struct inode *inode)
+{
+	struct source_attr attr;
+	int err = inode_get_fd(inode, NULL);
+
+	if (err < 0)
+		return err;
+	err = inode_ops(inode)->getattr(inode_fd(inode), &attr) ?:
+		      inode_revalidate(inode, &attr);
+	inode_put_fd(inode);
+	return err;
+}
+
+void inode_check_size(struct inode *inode)
+{
+	struct source_attr attr;
+
+	if (inode_get_fd(inode, NULL) < 0)
+		return;
+	if (!inode_ops(inode)->getattr(inode_fd(inode), &attr))
+		inode_getattr(inode, &attr);
+	inode_put_fd(inode);
+}
+
+bool inode_is_unchanged(struct inode *inode)
+{
+	struct source_attr attr;
+	bool unchanged;
+
+	if (change_unverified(inode) || inode_is_dirty(inode) ||
+	    inode_has_writers(inode) || inode_stat_by_name(inode, &attr))
+		return false;
+
+	/* As in inode_revalidate(), this waits for another's refresh. */
+	inode_lock_data(inode);
+	unchanged =
+		!change_suspected(inode, &attr) && !change_unverified(inode);
+	if (unchanged)
+		atomic_store(&inode->trust.data_at, attr.asked_at);
+	inode_unlock_data(inode);
+	return unchanged;
+}
+
+void inode_open_lazily(struct inode *inode)
+{
+	if (source_fd(&inode->fds.file, FD_READ) < 0)
+		atomic_store_explicit(&inode->data.unchecked, true,
+				      memory_order_relaxed);
 }
 
 int inode_force_refresh(struct inode *inode)
@@ -116,6 +170,7 @@ static void drop_unless_open(struct inode *inode)
 		pc_unpin(mapping);
 	if (pc_span(mapping))
 		pc_dontneed(mapping, 0, PC_TO_END);
+	trace(inode, PAGEFS_TRACE_REMOVE, 0, 0, 0, 0);
 }
 
 /* FORGET would free them too, but it comes after rm has returned. */

@@ -13,10 +13,12 @@
  *
  * A file that nobody has open keeps none, for they are not free of effects. One
  * makes exec of the source's file fail, keeps the space of a deleted file, and
- * has NFS rename it rather than remove it. Idle directories do keep theirs.
+ * has NFS rename it rather than remove it. Idle directories do keep theirs,
+ * but only for a few seconds if that keeps a mount below the source busy.
  */
 #include <assert.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -53,6 +55,7 @@ void inode_fds_init(struct inode *inode)
 {
 	source_file_init(&inode->fds.file, inode_source(inode));
 	CDS_INIT_LIST_HEAD(&inode->fds.link);
+	inode->fds.mount_seq = inode->mount_seq;
 }
 
 static void charge_locked(struct fd_cache *cache, uid_t uid, long count)
@@ -170,12 +173,28 @@ static bool should_keep_locked(struct inode *inode)
 	return inode->fds.opens && may_keep_locked(inode, FD_USEFUL);
 }
 
+static bool is_foreign(struct inode *inode)
+{
+	return inode->mount_id != inode_source(inode)->mount_id;
+}
+
+static void list_locked(struct inode *inode, struct cds_list_head *list)
+{
+	struct inode_table *table = inode->table;
+
+	cds_list_add_tail(&inode->fds.link, list);
+	if (is_foreign(inode) && !table->fds.has_foreign) {
+		table->fds.has_foreign = true;
+		eventfd_write(table->wake_fd, 1);
+	}
+}
+
 static void add_idle_dir_locked(struct inode *dir, struct close_list *list)
 {
 	struct fd_cache *cache = &dir->table->fds;
 
 	set_charge_locked(dir, 0);
-	cds_list_add_tail(&dir->fds.link, &cache->idle_dirs);
+	list_locked(dir, &cache->idle_dirs);
 	if (++cache->nr_idle_dirs > cache->max_idle_dirs)
 		detach_locked(cds_list_first_entry(&cache->idle_dirs,
 						   struct inode, fds.link),
@@ -197,8 +216,7 @@ static void keep_or_close_locked(struct inode *inode, struct close_list *list)
 				list->fds + list->count);
 		set_charge_locked(inode, source_file_count(&inode->fds.file));
 		if (!inode->fds.opens && !S_ISDIR(inode->type))
-			cds_list_add_tail(&inode->fds.link,
-					  &inode->table->fds.lingering);
+			list_locked(inode, &inode->table->fds.lingering);
 	} else if (count && S_ISDIR(inode->type)) {
 		add_idle_dir_locked(inode, list);
 	} else {
@@ -210,6 +228,7 @@ void inode_use_fds(struct inode *inode)
 {
 	table_lock(inode);
 	inode->fds.users++;
+	inode->fds.was_idle = false;
 	unlist_locked(inode);
 	table_unlock(inode);
 }
@@ -293,6 +312,56 @@ bool inode_is_open(struct inode *inode)
 	open = inode->fds.opens;
 	table_unlock(inode);
 	return open;
+}
+
+/* Stops once it has some to close. Sets *more if any must be looked at again.
+ */
+static void expire_locked(struct cds_list_head *idle, struct close_list *list,
+			  bool *more)
+{
+	struct inode *inode, *next;
+
+	cds_list_for_each_entry_safe(inode, next, idle, fds.link) {
+		if (list->count)
+			return;
+		if (!is_foreign(inode))
+			continue;
+		if (inode->fds.was_idle && !should_keep_locked(inode))
+			detach_locked(inode, list);
+		else
+			*more = true;
+	}
+}
+
+static void mark_idle_locked(struct cds_list_head *idle)
+{
+	struct inode *inode;
+
+	cds_list_for_each_entry(inode, idle, fds.link)
+		inode->fds.was_idle = true;
+}
+
+bool inode_table_expire_fds(struct inode_table *table)
+{
+	struct fd_cache *cache = &table->fds;
+	struct close_list list;
+	bool more;
+
+	do {
+		list.count = 0;
+		more = false;
+		pthread_mutex_lock(&table->lock);
+		expire_locked(&cache->idle_dirs, &list, &more);
+		expire_locked(&cache->lingering, &list, &more);
+		if (!list.count) {
+			mark_idle_locked(&cache->idle_dirs);
+			mark_idle_locked(&cache->lingering);
+			cache->has_foreign = more;
+		}
+		pthread_mutex_unlock(&table->lock);
+		close_all(list.fds, list.count);
+	} while (list.count);
+	return more;
 }
 
 void inode_fds_destroy(struct inode *inode)

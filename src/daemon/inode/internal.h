@@ -3,13 +3,14 @@
 #ifndef DAEMON_INODE_INTERNAL_H
 #define DAEMON_INODE_INTERNAL_H
 
-#include "daemon/inode/inode.h"
+#include "daemon/inode/trust.h"
 
 /* One way to reach an inode. It has a reference to its parent. */
 struct name {
 	struct name *next;
 	struct inode *parent, *inode;
 	const char *text; /* follows the structure */
+	uint64_t asked_at; /* when the source last confirmed it */
 	bool hashed; /* in by_name; if not, a lookup has found it out of date */
 };
 
@@ -51,16 +52,38 @@ void inode_unhash(struct inode *inode);
 /* Whether attr is of this inode's file. */
 bool inode_matches(struct inode *inode, const struct source_attr *attr);
 
+/* Gives an inode of an earlier mount of the source its identity in this one. */
+void inode_rehash(struct inode *inode, const struct source_attr *attr);
+
+/* trust.c: under change.lock. */
+void trust_note_attr_locked(struct inode *inode,
+			    const struct source_attr *attr);
+
+/* items.c: under the table's lock. */
+void items_set_budget_locked(struct inode_table *table, size_t bytes);
+void items_drop_locked(struct inode *inode);
+
+/* reconnect.c */
+
+static inline bool is_of_old_mount(struct inode *inode)
+{
+	return inode->mount_seq != inode_source(inode)->mount_seq;
+}
+
+/* attr is what has its name now. If that is the same file, takes it on. */
+void inode_try_adopt(struct inode *inode, const struct source_attr *attr);
+
 /* names.c */
 /* Counts renames, so that a lookup can tell that one has overtaken it. */
 unsigned long names_clock(struct inode_table *table);
 /*
- * Records a name that was seen to have this many links when the clock read
+ * Records a name that was seen to have these attributes when the clock read
  * seen_at. -EAGAIN if it may be out of date already: look again. If another
  * inode had the name, sets *displaced to it, with a reference.
  */
 int name_add(struct inode *inode, struct inode *parent, const char *text,
-	     nlink_t links, unsigned long seen_at, struct inode **displaced);
+	     const struct source_attr *attr, unsigned long seen_at,
+	     struct inode **displaced);
 /* The name does not exist. Returns who had it, with a reference, or NULL. */
 struct inode *name_missing(struct inode *parent, const char *text);
 /*
@@ -68,6 +91,11 @@ struct inode *name_missing(struct inode *parent, const char *text);
  * under way. Returns true if there is now another name to try.
  */
 bool name_failed(struct inode *inode, unsigned int version);
+/* The inode of a name that is trusted, with a reference, or NULL. */
+struct inode *name_find_trusted(struct inode *parent, const char *text);
+
+bool is_named_below_locked(const struct inode *inode, const struct inode *dir);
+
 void name_unhash_locked(struct name *name);
 
 /* fd-cache.c */
@@ -81,7 +109,15 @@ void inode_fds_note_writer(struct inode *inode, uid_t uid);
 /* Ends that use by closing them, for good. */
 void inode_fds_destroy(struct inode *inode);
 
-/* reopen.c: inode_save_handle(), by name. */
+/* reopen.c */
+
+/* After a remount of the source, brings the descriptors along if it can. */
+int inode_reconnect_fds(struct inode *inode);
+
+/* Attributes from past any cache, if the first name still leads to the file. */
+int inode_stat_by_name(struct inode *inode, struct source_attr *attr);
+
+/* inode_save_handle(), by name. */
 void inode_save_handle_at(struct inode *inode, int dir_fd, const char *name);
 
 /* change.c */
@@ -95,6 +131,12 @@ void change_observe_locked(struct inode *inode, const struct source_attr *attr);
 /* Gives the file a mapping of the recorded size. */
 int change_map(struct inode *inode, const struct pc_backing_ops *ops);
 void change_set_stale(struct inode *inode);
+/* Whether attr has the size and mtime that we last saw or left. */
+bool change_is_as_recorded(struct inode *inode, const struct source_attr *attr);
+
+void change_note_atime_locked(struct inode *inode,
+			      const struct source_attr *attr);
+
 /* The rest need a descriptor. */
 /* True if the source has changed since the cache last followed it. */
 bool change_check(struct inode *inode, struct source_attr *attr);
@@ -113,16 +155,14 @@ void change_writeback_begin(struct inode *inode, uint64_t end);
 void change_writeback_end(struct inode *inode, uint64_t end);
 
 /* times.c */
-/* Data is about to be written to the cache. */
-void times_note_write(struct inode *inode);
+/* call_begin_write(), and if that succeeds, moves the times. */
+int times_begin_write(struct inode *inode);
 /* Inside a change that has moved the source's mtime to the present. */
 void times_note_touch(struct inode *inode);
 /* Puts the times, size and number that the mount shows in attr. */
 void times_present(struct inode *inode, struct source_attr *attr);
 
 /* data.c */
-/* Drops what is cached, as if the file were known to have changed. */
-int inode_force_refresh(struct inode *inode);
 void inode_bump_version(struct inode *inode);
 
 /* backing.c: a mapping's owner is its inode. */

@@ -3,12 +3,26 @@
 #include <sys/param.h>
 
 #include "daemon/inode/internal.h"
+#include "daemon/inode/trace.h"
 
 /* A file that is being truncated outside can shrink again after a refresh. */
 #define MAX_REFRESHES 16
 
-/* Whether a call failed since the source had shrunk, and is worth repeating. */
-static bool refreshed_after(struct inode *inode, ssize_t result, int *refreshes)
+bool inode_is_append_only(struct inode *inode)
+{
+	bool appends = atomic_load(&inode->fds.file.appends);
+
+	/* A network source shows no flags, but has refused another kind of
+	 * open. */
+	if (appends) {
+		inode_use_fds(inode);
+		appends = !source_file_can_seek(&inode->fds.file);
+		inode_put_fd(inode);
+	}
+	return appends || inode_has_flag(inode, STATX_ATTR_APPEND);
+}
+
+bool inode_refreshed_after(struct inode *inode, ssize_t result, int *refreshes)
 {
 	return result == -ESTALE && ++*refreshes <= MAX_REFRESHES &&
 	       !inode_force_refresh(inode);
@@ -22,15 +36,16 @@ ssize_t inode_read(struct inode *inode, struct pc_ra_state *ra, uint64_t offset,
 
 	do
 		result = pc_read(inode_mapping(inode), ra, offset, length, vec);
-	while (refreshed_after(inode, result, &refreshes));
+	while (inode_refreshed_after(inode, result, &refreshes));
 	return result;
 }
 
 /* A full disk or a full quota fails all files of one device and user alike. */
-void inode_set_writer(struct inode *inode, uid_t uid, gid_t gid)
+void inode_set_writer(struct inode *inode, uid_t uid, gid_t gid,
+		      bool keeps_setid)
 {
 	inode_fds_note_writer(inode, uid);
-	source_file_set_writer(&inode->fds.file, uid, gid);
+	source_file_set_writer(&inode->fds.file, uid, gid, keeps_setid);
 	pc_mapping_set_domain(inode_mapping(inode),
 			      (uint64_t)inode->dev << 32 ^ uid);
 }
@@ -43,12 +58,11 @@ static ssize_t write_to_cache(struct inode *inode, struct pc_ra_state *ra,
 	size_t done = 0;
 
 	do {
-		times_note_write(inode);
 		result = pc_write(inode_mapping(inode), ra, offset + done,
 				  data + done, length - done);
 		done += MAX(result, 0);
 	} while (result > 0 ? done < length :
-			      refreshed_after(inode, result, &refreshes));
+			      inode_refreshed_after(inode, result, &refreshes));
 	/*
 	 * A write that went through to the source may have left a part there.
 	 */
@@ -58,18 +72,20 @@ static ssize_t write_to_cache(struct inode *inode, struct pc_ra_state *ra,
 	return done ? (ssize_t)done : result;
 }
 
-/* For a file that we may not read, and so cannot cache. */
+/* For a file that we may not read, and so cannot cache, or only append to. */
 static ssize_t write_to_source(struct inode *inode, uint64_t offset,
 			       const void *data, size_t length)
 {
 	struct iovec iov = { (void *)data, length };
 	int err = inode_sync(inode, SYNC_TO_SOURCE);
 
+	if (!err)
+		err = inode_backing_ops.begin_step(inode, true);
 	if (err)
 		return err;
-	times_note_write(inode);
 	err = inode_backing_ops.write(inode, &iov, 1, offset);
 	inode_force_refresh(inode);
+	inode_backing_ops.end_step(inode, err ? 0 : length);
 	return err ? err : (ssize_t)length;
 }
 
@@ -84,7 +100,7 @@ ssize_t inode_write(struct inode *inode, struct pc_ra_state *ra,
 		return result;
 	if (!inode_ops(inode)->stores_data)
 		return write_to_cache(inode, ra, offset, data, length);
-	if (source_fd(file, FD_READ) < 0)
+	if (source_fd(file, FD_READ) < 0 || !source_file_can_seek(file))
 		return write_to_source(inode, offset, data, length);
 	if (inode_is_dirty(inode) || inode_may_keep_fds(inode, FD_USEFUL))
 		return write_to_cache(inode, ra, offset, data, length);
@@ -123,6 +139,7 @@ int inode_truncate(struct inode *inode, uint64_t size)
 		times_note_touch(inode);
 		inode_bump_version(inode);
 	}
+	trace(inode, PAGEFS_TRACE_TRUNCATE, 0, size, 0, err);
 	inode_unlock_data(inode);
 	return err;
 }
@@ -142,6 +159,46 @@ int inode_fallocate(struct inode *inode, int mode, uint64_t offset,
 		times_note_touch(inode);
 	}
 	inode_bump_version(inode);
+	if (mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
+		trace(inode, PAGEFS_TRACE_PUNCH, 0, offset, length, err);
 	inode_unlock_data(inode);
 	return err;
+}
+
+struct copy {
+	struct inode *from, *to;
+	uint64_t from_offset, to_offset, length;
+};
+
+static int copy_file(void *arg)
+{
+	struct copy *copy = arg;
+	ssize_t result = source_begin_change(inode_source(copy->to));
+
+	if (!result)
+		result = source_file_copy(
+			&copy->from->fds.file, copy->from_offset,
+			&copy->to->fds.file, copy->to_offset, copy->length);
+	copy->length = MAX(result, 0);
+	return (int)MIN(result, 0);
+}
+
+ssize_t inode_copy_in_source(struct inode *from, uint64_t from_offset,
+			     struct inode *to, uint64_t to_offset,
+			     size_t length)
+{
+	struct copy copy = { from, to, from_offset, to_offset, length };
+	int err;
+
+	inode_lock_data(to);
+	err = pc_overwrite(inode_mapping(to), to_offset, &copy.length,
+			   copy_file, &copy);
+	if (!err && copy.length) {
+		change_note_extent(to, to_offset + copy.length);
+		times_note_touch(to);
+		inode_bump_version(to);
+		trace(to, PAGEFS_TRACE_PUNCH, 0, to_offset, copy.length, 0);
+	}
+	inode_unlock_data(to);
+	return err ? err : (ssize_t)copy.length;
 }

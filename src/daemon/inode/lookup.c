@@ -1,25 +1,54 @@
 // SPDX-License-Identifier: MIT
 /* From a name in the source to its inode. */
 #include "daemon/inode/internal.h"
+#include "daemon/inode/pins.h"
 
 /* The inode has lost a name outside the mount. Takes over the reference. */
 static void check_displaced(struct inode *inode)
 {
 	if (!inode)
 		return;
+	trust_end(inode);
 	inode_drop_if_gone(inode);
+	pins_note_lost_name(inode);
 	inode_put(inode);
+}
+
+static int stat_name(struct inode *dir, const char *name,
+		     struct source_attr *attr)
+{
+	bool may_be_old =
+		table_trusts(dir->table) || inode_source(dir)->mount_seq;
+	struct inode *known = may_be_old ? inode_find_name(dir, name) : NULL;
+	int err;
+
+	if (!known)
+		return source_stat_at(inode_fd(dir), name, attr);
+
+	/* Or what the source's own client has cached would be trusted anew. */
+	if (table_trusts(dir->table))
+		err = source_stat_at_afresh(inode_fd(dir), name, attr);
+	else
+		err = source_stat_at(inode_fd(dir), name, attr);
+	if (!err)
+		inode_try_adopt(known, attr);
+	inode_put(known);
+	return err;
 }
 
 static int try_lookup(struct inode *dir, const char *name,
 		      struct source_attr *attr, struct inode **inodep)
 {
 	unsigned long seen_at = names_clock(dir->table);
-	int err = source_stat_at(inode_fd(dir), name, attr);
+	uint64_t asked_at = table_trusts(dir->table) ? clock_now() : 0;
+	int err = stat_name(dir, name, attr);
 	struct inode *displaced;
 
-	if (err == -ENOENT)
+	if (err == -ENOENT) {
 		check_displaced(name_missing(dir, name));
+		item_remember(dir, ITEM_MISSING_NAME, name, asked_at, NULL,
+			      err);
+	}
 	if (err)
 		return err;
 	/* Our mount is bound inside its source. Serving that would deadlock. */
@@ -28,8 +57,7 @@ static int try_lookup(struct inode *dir, const char *name,
 	*inodep = inode_obtain(dir->table, attr);
 	if (!*inodep)
 		return -ENOMEM;
-	err = name_add(*inodep, dir, name, attr->st.st_nlink, seen_at,
-		       &displaced);
+	err = name_add(*inodep, dir, name, attr, seen_at, &displaced);
 	check_displaced(displaced);
 	if (err)
 		inode_put(*inodep);
@@ -51,6 +79,29 @@ int inode_lookup(struct inode *dir, const char *name, struct source_attr *attr,
 	if (!err && S_ISDIR(attr->st.st_mode))
 		inode_save_handle_at(*inodep, inode_fd(dir), name);
 	return err;
+}
+
+int inode_lookup_trusted(struct inode *dir, const char *name,
+			 struct source_attr *attr, struct inode **inodep)
+{
+	struct item *missing;
+
+	if (!table_trusts(dir->table))
+		return -EAGAIN;
+
+	*inodep = name_find_trusted(dir, name);
+	if (*inodep && trusted_attr(*inodep, attr))
+		return 0;
+	if (*inodep) {
+		inode_put(*inodep);
+		return -EAGAIN;
+	}
+
+	missing = item_find(dir, ITEM_MISSING_NAME, name);
+	if (!missing)
+		return -EAGAIN;
+	item_put(dir->table, missing);
+	return -ENOENT;
 }
 
 /* A file that was just made is none that we know, whatever its number. */
@@ -78,16 +129,17 @@ int inode_instantiate(struct inode *dir, const char *name, int fd,
 		return err ? err : -ENOMEM;
 	}
 	inode_give_fd(inode, fd, O_RDWR);
+	*inodep = inode;
+	if (!name)
+		return 0;
 	do
-		err = name_add(inode, dir, name, 1, names_clock(dir->table),
+		err = name_add(inode, dir, name, attr, names_clock(dir->table),
 			       &displaced);
 	while (err == -EAGAIN);
 	check_displaced(displaced);
 	if (err) {
 		inode_put_fd(inode);
 		inode_put(inode);
-		return err;
 	}
-	*inodep = inode;
-	return 0;
+	return err;
 }

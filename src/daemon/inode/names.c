@@ -126,6 +126,15 @@ static bool is_below_locked(const struct inode *inode, const struct inode *dir)
 	return inode == dir;
 }
 
+bool is_named_below_locked(const struct inode *inode, const struct inode *dir)
+{
+	for (const struct name *name = inode->names.first; name;
+	     name = name->next)
+		if (is_below_locked(name->parent, dir))
+			return true;
+	return false;
+}
+
 /*
  * Puts name first, and keeps the list to a length. Renames outside the mount
  * can make a directory seem to be below itself. Such a name is left out, so
@@ -142,6 +151,7 @@ static bool insert_locked(struct inode *inode, struct name *name, int length,
 		*unused = name;
 		return false;
 	}
+	atomic_store_explicit(&inode->data.traced_as, 0, memory_order_relaxed);
 	name->next = inode->names.first;
 	inode->names.first = name;
 	inode->names.version++;
@@ -153,9 +163,11 @@ static bool insert_locked(struct inode *inode, struct name *name, int length,
 }
 
 int name_add(struct inode *inode, struct inode *parent, const char *text,
-	     nlink_t links, unsigned long seen_at, struct inode **displaced)
+	     const struct source_attr *attr, unsigned long seen_at,
+	     struct inode **displaced)
 {
-	int length = S_ISDIR(inode->type) || links == 1 ? 1 : MAX_NAMES;
+	int length =
+		S_ISDIR(inode->type) || attr->st.st_nlink == 1 ? 1 : MAX_NAMES;
 	struct name *name, *unused = NULL;
 	int err = 0;
 
@@ -169,6 +181,9 @@ int name_add(struct inode *inode, struct inode *parent, const char *text,
 		else if (!insert_locked(inode, name, length, &unused))
 			name = NULL;
 	}
+	/* If the directory has changed since, the name may be gone already. */
+	if (name && attr->asked_at >= atomic_load(&parent->trust.changed_at))
+		name->asked_at = attr->asked_at;
 	*displaced = name && !name->hashed ? hash_locked(name) : NULL;
 	if (*displaced)
 		inode_get_locked(*displaced);
@@ -177,18 +192,55 @@ int name_add(struct inode *inode, struct inode *parent, const char *text,
 	return err;
 }
 
-struct inode *name_missing(struct inode *parent, const char *text)
+static struct name *find_hashed_locked(struct inode *parent, const char *text)
+{
+	struct name key = { .parent = parent, .text = text };
+	struct name **slot = tfind(&key, bucket_of(&key), compare_names);
+
+	return slot ? *slot : NULL;
+}
+
+static struct inode *inode_named_locked(const struct name *name)
+{
+	if (!name)
+		return NULL;
+	inode_get_locked(name->inode);
+	return name->inode;
+}
+
+struct inode *inode_find_name(struct inode *dir, const char *name)
+{
+	struct inode *inode;
+
+	table_lock(dir);
+	inode = inode_named_locked(find_hashed_locked(dir, name));
+	table_unlock(dir);
+	return inode;
+}
+
+struct inode *name_find_trusted(struct inode *parent, const char *text)
 {
 	struct inode *inode = NULL;
-	struct name key = { .parent = parent, .text = text }, **slot;
+	struct name *name;
 
 	table_lock(parent);
-	slot = tfind(&key, bucket_of(&key), compare_names);
-	if (slot) {
-		inode = (*slot)->inode;
-		inode_get_locked(inode);
-		name_unhash_locked(*slot);
-	}
+	name = find_hashed_locked(parent, text);
+	if (name && trusts_identity(name->inode, name->asked_at))
+		inode = inode_named_locked(name);
+	table_unlock(parent);
+	return inode;
+}
+
+struct inode *name_missing(struct inode *parent, const char *text)
+{
+	struct inode *inode;
+	struct name *name;
+
+	table_lock(parent);
+	name = find_hashed_locked(parent, text);
+	inode = inode_named_locked(name);
+	if (name)
+		name_unhash_locked(name);
 	table_unlock(parent);
 	return inode;
 }
@@ -211,6 +263,7 @@ void name_move(struct inode *inode, struct inode *parent, const char *text,
 	table_lock(inode);
 	detach_locked(find_locked(inode, parent, text), &unused);
 	detach_locked(find_locked(inode, to->parent, to->text), &unused);
+	to->asked_at = clock_now();
 	if (insert_locked(inode, to, S_ISDIR(inode->type) ? 1 : MAX_NAMES,
 			  &unused))
 		hash_locked(to);
@@ -239,27 +292,74 @@ bool name_failed(struct inode *inode, unsigned int version)
 	return another;
 }
 
-char *inode_path(struct inode *inode, char *buffer, size_t size)
+/* The path of an inode by one of its names, which is NULL if it has none. */
+static char *path_locked(struct inode *inode, const struct name *name,
+			 char *buffer, size_t size)
 {
-	struct inode_table *table = inode->table;
 	const size_t dots = strlen("...");
 	char *end = buffer + size - 1, *start = end;
 
 	*end = '\0';
-	pthread_mutex_lock(&table->lock);
-	for (; inode->names.first; inode = inode->names.first->parent) {
-		size_t length = strlen(inode->names.first->text);
+	for (; name; inode = name->parent, name = inode->names.first) {
+		size_t length = strlen(name->text);
 
 		if (dots + 1 + length > (size_t)(start - buffer))
 			break;
 		start -= length;
-		memcpy(start, inode->names.first->text, length);
+		memcpy(start, name->text, length);
 		*--start = '/';
 	}
-	pthread_mutex_unlock(&table->lock);
-	if (inode != table->root)
+
+	if (inode != inode->table->root)
 		start = memset(start - dots, '.', dots);
 	else if (start == end)
 		*--start = '/';
 	return memmove(buffer, start, end - start + 1);
+}
+
+char *inode_path(struct inode *inode, char *buffer, size_t size)
+{
+	table_lock(inode);
+	path_locked(inode, inode->names.first, buffer, size);
+	table_unlock(inode);
+	return buffer;
+}
+
+static struct name *nth_name_locked(struct inode *inode, unsigned int nth)
+{
+	struct name *name = inode->names.first;
+
+	while (name && (!name->hashed || nth--))
+		name = name->next;
+	return name;
+}
+
+char *inode_nth_path(struct inode *inode, unsigned int nth, char *buffer,
+		     size_t size)
+{
+	struct name *name;
+	char *path = NULL;
+
+	table_lock(inode);
+	name = nth_name_locked(inode, nth);
+	if (name || (!nth && inode == inode->table->root))
+		path = path_locked(inode, name, buffer, size);
+	table_unlock(inode);
+	return path;
+}
+
+struct inode *inode_nth_name(struct inode *inode, unsigned int nth, char *text,
+			     size_t size)
+{
+	struct inode *dir = NULL;
+	struct name *name;
+
+	table_lock(inode);
+	name = nth_name_locked(inode, nth);
+	if (name && memccpy(text, name->text, 0, size)) {
+		dir = name->parent;
+		inode_get_locked(dir);
+	}
+	table_unlock(inode);
+	return dir;
 }

@@ -31,7 +31,8 @@ static int drop_setid(struct inode *inode)
 static int drop_caps(struct inode *inode)
 {
 	const char *path = FD_LINK(inode_fd(inode));
-	long result = SYSCALL(getxattr(path, CAPS_XATTR, NULL, 0));
+	long result =
+		SYSCALL_OR_AS_USER(NULL, getxattr(path, CAPS_XATTR, NULL, 0));
 
 	/* If we are not root, that is left to the source. */
 	if (result >= 0 && !creds_are_root())

@@ -55,6 +55,8 @@ static int verify(struct inode *inode, int fd, struct source_attr *attr)
 	if (fd < 0)
 		return fd;
 	err = source_stat(fd, attr);
+	if (!err)
+		inode_try_adopt(inode, attr);
 	if (!err && inode_matches(inode, attr))
 		return fd;
 	close(fd);
@@ -121,12 +123,28 @@ static int open_by_first_name(struct inode *inode, int flags,
 	if (fd >= 0) {
 		int dir_fd = fd;
 
-		fd = SYSCALL(
+		fd = SYSCALL_OR_AS_USER(
+			&inode->fds.file,
 			openat(dir_fd, text, flags | O_NOFOLLOW | O_CLOEXEC));
 		inode_put_fd(parent);
 	}
 	inode_put(parent);
 	return verify(inode, fd, attr);
+}
+
+int inode_stat_by_name(struct inode *inode, struct source_attr *attr)
+{
+	char text[NAME_TEXT_MAX + 1];
+	struct inode *parent = inode_nth_name(inode, 0, text, sizeof(text));
+	int err = parent ? get_parent_fd(parent) : -ESTALE;
+
+	if (err >= 0) {
+		err = source_stat_at_afresh(err, text, attr);
+		inode_put_fd(parent);
+	}
+	if (parent)
+		inode_put(parent);
+	return !err && !inode_matches(inode, attr) ? -ESTALE : err;
 }
 
 static int open_by_handle(struct inode *inode, int flags,
@@ -135,7 +153,7 @@ static int open_by_handle(struct inode *inode, int flags,
 	struct file_handle *handle = saved_handle(inode);
 	int fd, top;
 
-	if (!handle)
+	if (!handle || is_of_old_mount(inode))
 		return -ESTALE;
 	top = SYSCALL(openat(inode_source(inode)->root_fd, ".",
 			     O_RDONLY | O_CLOEXEC));
@@ -157,13 +175,48 @@ static int open_by_handle(struct inode *inode, int flags,
 /* Follows no symlink, and returns -ESTALE rather than any other file. */
 static int open_anew(struct inode *inode, int flags, struct source_attr *attr)
 {
-	unsigned int version;
+	unsigned int mount_seq = inode_source(inode)->mount_seq, version;
 	int fd;
 
 	do
 		fd = open_by_first_name(inode, flags, attr, &version);
 	while (fd == -ESTALE && name_failed(inode, version));
-	return fd == -ESTALE ? open_by_handle(inode, flags, attr) : fd;
+	if (fd == -ESTALE) {
+		trust_end(inode);
+		fd = open_by_handle(inode, flags, attr);
+	}
+	if (inode_fd(inode) < 0)
+		inode->fds.mount_seq = mount_seq;
+	return fd;
+}
+
+/* As on any filesystem, an open file stays where it is while that works. */
+static bool stays_on_old_mount(struct inode *inode)
+{
+	struct source_attr attr;
+
+	return S_ISREG(inode->type) &&
+	       (inode_is_open(inode) || inode_is_dirty(inode)) &&
+	       !source_stat_at_afresh(inode_fd(inode), "", &attr);
+}
+
+int inode_reconnect_fds(struct inode *inode)
+{
+	unsigned int mount_seq = inode_source(inode)->mount_seq;
+	struct source_attr attr;
+	int fd, err;
+
+	if (inode->fds.mount_seq == mount_seq || inode_fd(inode) < 0 ||
+	    inode == inode->table->root || stays_on_old_mount(inode))
+		return 0;
+	fd = open_anew(inode, O_PATH, &attr);
+	if (fd < 0)
+		return fd;
+	err = source_file_move(&inode->fds.file, fd);
+	close(fd);
+	if (!err)
+		inode->fds.mount_seq = mount_seq;
+	return err;
 }
 
 static int ensure_any_fd(struct inode *inode, struct source_attr *attr)
@@ -219,6 +272,9 @@ static int ensure_data_fd(struct inode *inode, int access,
 	err = open_data(inode, access, attr);
 	if (err == -EACCES && access == O_RDWR)
 		err = open_data(inode, O_WRONLY, attr);
+	/* It may be append-only. */
+	if (err == -EPERM && access == O_RDWR)
+		err = open_data(inode, O_RDWR | O_APPEND, attr);
 	return err;
 }
 
@@ -233,13 +289,15 @@ static int fd_or_error(struct inode *inode, int err)
 int inode_get_fd(struct inode *inode, struct source_attr *attr)
 {
 	inode_use_fds(inode);
-	return fd_or_error(inode, ensure_any_fd(inode, attr));
+	return fd_or_error(inode, inode_reconnect_fds(inode) ?:
+					  ensure_any_fd(inode, attr));
 }
 
 int inode_get_data_fd(struct inode *inode, int access, struct source_attr *attr)
 {
 	inode_use_fds(inode);
-	return fd_or_error(inode, ensure_data_fd(inode, access, attr));
+	return fd_or_error(inode, inode_reconnect_fds(inode) ?:
+					  ensure_data_fd(inode, access, attr));
 }
 
 /* On a network filesystem, only a real open keeps an unlinked file. */

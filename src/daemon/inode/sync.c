@@ -29,10 +29,13 @@ static int report_lost_write_locked(struct inode *inode, int err)
 static int flush_and_fsync(struct inode *inode, enum sync_level level)
 {
 	const struct source_ops *ops = inode_ops(inode);
+	unsigned int writes;
 	int err;
 
 	pthread_mutex_lock(&inode->data.sync_lock);
+	writes = atomic_load(&inode->data.unflushed);
 	err = ops->flush(&inode->fds.file);
+	atomic_fetch_sub(&inode->data.unflushed, writes);
 	if (!err && level != SYNC_TO_SOURCE)
 		err = ops->fsync(inode_fd(inode), level == SYNC_DATA);
 	report_lost_write_locked(inode, err);
@@ -114,16 +117,22 @@ int inode_table_sync(struct inode_table *table)
 	return first ? first : err;
 }
 
+static void log_loss(struct inode *inode, int err)
+{
+	char path[PATH_MAX];
+
+	log_error("data written to %s%s is lost: %s",
+		  ESCAPED(inode_source(inode)->path),
+		  ESCAPED(inode_path(inode, path, sizeof(path))),
+		  strerror(-err));
+}
+
 static int save_visit(struct inode *inode, void *arg)
 {
 	int err = sync_if_written(inode);
-	char path[PATH_MAX];
 
 	if (err) {
-		log_error("data written to %s%s is lost: %s",
-			  ESCAPED(inode_source(inode)->path),
-			  ESCAPED(inode_path(inode, path, sizeof(path))),
-			  strerror(-err));
+		log_loss(inode, err);
 		*(int *)arg = err;
 	}
 	return 0;
@@ -135,4 +144,32 @@ int inode_table_save(struct inode_table *table)
 
 	for_each_mapped_inode(table, save_visit, &err);
 	return err;
+}
+
+struct unsaved {
+	int err;
+	bool any;
+};
+
+static int report_visit(struct inode *inode, void *arg)
+{
+	struct unsaved *unsaved = arg;
+
+	/* The source's client may still have what we have written to it. */
+	if (!inode_is_unlinked(inode) &&
+	    (inode_is_dirty(inode) || atomic_load(&inode->data.unflushed))) {
+		log_loss(inode, unsaved->err);
+		unsaved->any = true;
+	}
+	/* The process is about to end, and evicting an inode could wait. */
+	inode_get(inode);
+	return 0;
+}
+
+bool inode_table_report_unsaved(struct inode_table *table, int err)
+{
+	struct unsaved unsaved = { err, false };
+
+	for_each_mapped_inode(table, report_visit, &unsaved);
+	return unsaved.any;
 }

@@ -4,16 +4,19 @@
  *
  * The kernel forgets an inode whenever it likes, but its cached data is still
  * useful. So an inode without references stays on an LRU list while it has
- * pages or shadows, and the next lookup of its file finds it again.
+ * pages, shadows or trusted attributes, and the next lookup of its file finds
+ * it again.
  */
 #include <assert.h>
 #include <malloc.h>
 #include <search.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
 #include "daemon/inode/internal.h"
+#include "daemon/source/mount-table.h"
 
 /* Even a small cache may remember this many files. */
 #define MIN_LRU 16384
@@ -21,6 +24,10 @@
 #define LRU_SCAN 2
 /* This many freed inodes are about 4 MiB, which is worth giving back. */
 #define TRIM_INODES 4096
+/* With a hundredth of the cache, this is what the memory bound leaves for
+ * items. */
+#define MIN_ITEM_BYTES (4UL << 20)
+
 /* A tenth of the shortest tick. */
 #define MAX_TIME_OFFSET_NS 100000
 
@@ -64,6 +71,9 @@ static bool matches_locked(struct inode *inode, const struct source_attr *attr)
 	if (inode->ino != st->st_ino || inode->dev != st->st_dev ||
 	    inode->type != (st->st_mode & S_IFMT) || inode_is_replaced(inode))
 		return false;
+	/* An earlier mount's device number may have been given out again. */
+	if (is_of_old_mount(inode) && (!birth || birth != attr->birth))
+		return false;
 	/* A file with no name never gets one, so this is another with its
 	 * number. */
 	if (inode_is_unlinked(inode) && st->st_nlink && inode_fd(inode) < 0)
@@ -96,6 +106,19 @@ bool inode_matches(struct inode *inode, const struct source_attr *attr)
 	same = matches_locked(inode, attr);
 	table_unlock(inode);
 	return same;
+}
+
+void inode_rehash(struct inode *inode, const struct source_attr *attr)
+{
+	table_lock(inode);
+	unhash_locked(inode);
+	inode->dev = attr->st.st_dev;
+	inode->ino = attr->st.st_ino;
+	inode->mount_id = attr->mount_id;
+	inode->birth = attr->birth;
+	inode->mount_seq = inode_source(inode)->mount_seq;
+	hash_locked(inode);
+	table_unlock(inode);
 }
 
 void inode_unhash(struct inode *inode)
@@ -186,12 +209,15 @@ static struct inode *new_locked(struct inode_table *table,
 		.table = table,
 		.dev = attr->st.st_dev,
 		.ino = attr->st.st_ino,
+		.mount_id = attr->mount_id,
+		.mount_seq = table->source->mount_seq,
 		.type = attr->st.st_mode & S_IFMT,
 		.generation = ++table->last_generation,
 		.state = INODE_IN_USE,
 		.refs = 1,
 		.data = { .open_lock = PTHREAD_MUTEX_INITIALIZER,
 			  .sync_lock = PTHREAD_MUTEX_INITIALIZER },
+		.locks.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	if (!hash_locked(inode)) {
 		free(inode);
@@ -233,8 +259,11 @@ static bool has_cached_data_locked(struct inode *inode)
 {
 	struct pc_mapping *mapping = inode_mapping(inode);
 
-	return mapping && inode->hashed && !inode_is_unlinked(inode) &&
-	       pc_span(mapping);
+	if (!inode->hashed || inode_is_unlinked(inode))
+		return false;
+	return (mapping && pc_span(mapping)) ||
+	       (inode->names.first &&
+		trust_left(inode->table, inode->trust.attr_at));
 }
 
 static void dispose_locked(struct inode *inode, struct cds_list_head *dispose)
@@ -243,6 +272,7 @@ static void dispose_locked(struct inode *inode, struct cds_list_head *dispose)
 	unhash_locked(inode);
 	for (struct name *name = inode->names.first; name; name = name->next)
 		name_unhash_locked(name);
+	items_drop_locked(inode);
 	cds_list_move(&inode->all, dispose);
 	inode->table->nr_inodes--;
 }
@@ -365,9 +395,19 @@ void inode_give_to_kernel(struct inode *inode)
 	table_unlock(inode);
 }
 
+/* With no top, those that have a mapping are wanted. */
+static bool is_wanted_locked(struct inode *inode, const struct inode *top)
+{
+	if (!top)
+		return inode_mapping(inode);
+	return top == inode->table->root || inode == top ||
+	       is_named_below_locked(inode, top);
+}
+
 /* The reference to one inode keeps its place in the list for the next step. */
-static struct inode *next_mapped(struct inode_table *table,
-				 struct cds_list_head *after)
+static struct inode *next_wanted(struct inode_table *table,
+				 struct cds_list_head *after,
+				 const struct inode *top)
 {
 	struct inode *found = NULL;
 
@@ -376,7 +416,7 @@ static struct inode *next_mapped(struct inode_table *table,
 	     !found && link != &table->all; link = link->next) {
 		struct inode *inode = cds_list_entry(link, struct inode, all);
 
-		if (inode_mapping(inode))
+		if (is_wanted_locked(inode, top))
 			found = inode;
 	}
 	if (found)
@@ -385,21 +425,37 @@ static struct inode *next_mapped(struct inode_table *table,
 	return found;
 }
 
-int for_each_mapped_inode(struct inode_table *table,
-			  int (*visit)(struct inode *inode, void *arg),
-			  void *arg)
+static int for_each_wanted(struct inode_table *table, const struct inode *top,
+			   int (*visit)(struct inode *inode, void *arg),
+			   void *arg)
 {
-	struct inode *inode = next_mapped(table, &table->all);
+	struct inode *inode = next_wanted(table, &table->all, top);
 	int result = 0;
 
 	while (inode) {
 		struct inode *visited = inode;
 
 		result = visit(visited, arg);
-		inode = result ? NULL : next_mapped(table, &visited->all);
+		inode = result ? NULL : next_wanted(table, &visited->all, top);
 		inode_put(visited);
 	}
 	return result;
+}
+
+int for_each_mapped_inode(struct inode_table *table,
+			  int (*visit)(struct inode *inode, void *arg),
+			  void *arg)
+{
+	return for_each_wanted(table, NULL, visit, arg);
+}
+
+int for_each_inode_below(struct inode *top,
+			 int (*visit)(struct inode *inode, void *arg),
+			 void *arg)
+{
+	if (!S_ISDIR(top->type))
+		return visit(top, arg);
+	return for_each_wanted(top->table, top, visit, arg);
 }
 
 void inode_table_resize(struct inode_table *table, uint64_t cache_size)
@@ -407,6 +463,7 @@ void inode_table_resize(struct inode_table *table, uint64_t cache_size)
 	pthread_mutex_lock(&table->lock);
 	/* Enough for a cache that is full of one-page files. */
 	table->max_lru = MAX(cache_size / PC_PAGE_SIZE, MIN_LRU);
+	items_set_budget_locked(table, MIN_ITEM_BYTES + cache_size / 100);
 	pthread_mutex_unlock(&table->lock);
 }
 
@@ -423,12 +480,19 @@ int inode_table_init(struct inode_table *table, struct source *source,
 	*table = (struct inode_table){
 		.source = source,
 		.time_offset_ns = 1 + seed % MAX_TIME_OFFSET_NS,
+		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.trace.lock = PTHREAD_MUTEX_INITIALIZER,
+		.follow_lock = PTHREAD_MUTEX_INITIALIZER,
+		.mount_table_fd = open(MOUNT_TABLE, O_RDONLY | O_CLOEXEC),
 		.rename_lock = PTHREAD_RWLOCK_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.last_generation = seed,
 	};
 	CDS_INIT_LIST_HEAD(&table->all);
 	CDS_INIT_LIST_HEAD(&table->lru);
+	CDS_INIT_LIST_HEAD(&table->trust.items);
+	if (!fd && (table->wake_fd < 0 || table->mount_table_fd < 0))
+		fd = -errno;
 	fd_cache_init(&table->fds);
 	inode_table_resize(table, cache_size);
 	if (fd)
@@ -456,8 +520,11 @@ void inode_table_destroy(struct inode_table *table)
 		unhash_locked(inode);
 		for (struct name *n = inode->names.first; n; n = n->next)
 			name_unhash_locked(n);
+		items_drop_locked(inode);
 		inode_fds_destroy(inode);
 	}
+	close(table->wake_fd);
+	close(table->mount_table_fd);
 	cds_list_for_each_entry_safe(inode, next, &table->all, all)
 		free_inode(inode);
 }

@@ -4,10 +4,16 @@
  *
  * A write sets mtime and ctime when it is made, not when it is written back. So
  * we read a clock ourselves and show those times, and change.c puts the mtime
- * in the source after each write-back.
+ * in the source after each write-back. Likewise a read that the cache serves
+ * moves the access time.
  */
-#include "common/clock.h"
+#include <sys/mount.h>
+#include <sys/param.h>
+
 #include "daemon/inode/internal.h"
+
+/* Under relatime, a read moves an access time that is this old. */
+#define RELATIME_NS (24 * 3600 * NS_PER_SECOND)
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -57,6 +63,14 @@ static void note_source_ctime(struct inode_table *table, struct timespec time)
 				      memory_order_relaxed);
 }
 
+static bool has_whole_seconds(const struct inode *inode)
+{
+	const struct change_attr *recorded = &inode->change.recorded;
+
+	return !has_multigrain_times(inode) && !recorded->ctime.tv_nsec &&
+	       !recorded->mtime.tv_nsec;
+}
+
 static void touch_locked(struct inode *inode)
 {
 	struct inode_change *change = &inode->change;
@@ -64,17 +78,26 @@ static void touch_locked(struct inode *inode)
 
 	note_source_ctime(inode->table, change->recorded.ctime);
 	now = file_time_now(inode);
+	/* Or the time would change when it is next read from the source. */
+	if (has_whole_seconds(inode))
+		now.tv_nsec = 0;
 	change->mtime = now;
+	atomic_store_explicit(&change->atime_due, 0, memory_order_relaxed);
 	if (time_before(change->ctime, now))
 		change->ctime = now;
 	change->restore_mtime = true;
 }
 
-void times_note_write(struct inode *inode)
+int times_begin_write(struct inode *inode)
 {
+	int err;
+
 	pthread_mutex_lock(&inode->change.lock);
-	touch_locked(inode);
+	err = call_begin_write();
+	if (!err)
+		touch_locked(inode);
 	pthread_mutex_unlock(&inode->change.lock);
+	return err;
 }
 
 /* Where the source's own stamp will do, taking it saves a system call. */
@@ -108,9 +131,69 @@ int inode_set_times(struct inode *inode, const struct timespec times[2])
 					change->nr_changes > 1 ||
 					change->moves_mtime;
 	}
+	/* The source's may be what it was, though ours has moved. */
+	if (!err && times[0].tv_nsec != UTIME_OMIT)
+		change->source_atime.tv_nsec = UTIME_OMIT;
 	change->moves_mtime |= !err && times[1].tv_nsec != UTIME_OMIT;
 	pthread_mutex_unlock(&change->lock);
 	return err;
+}
+
+static int64_t to_ns(struct timespec time)
+{
+	const time_t most = INT64_MAX / 2 / NS_PER_SECOND;
+
+	return MAX(MIN(time.tv_sec, most), -most) * (int64_t)NS_PER_SECOND +
+	       time.tv_nsec;
+}
+
+/* When a read should next move the access time. */
+static int64_t atime_due_locked(const struct inode_change *change,
+				unsigned long flags)
+{
+	if ((flags & MS_STRICTATIME) ||
+	    !time_before(change->mtime, change->atime) ||
+	    !time_before(change->ctime, change->atime))
+		return 0;
+	return to_ns(change->atime) + (int64_t)RELATIME_NS;
+}
+
+bool inode_note_access(struct inode *inode)
+{
+	struct inode_change *change = &inode->change;
+	unsigned long flags = atomic_load_explicit(&inode->table->mount_flags,
+						   memory_order_relaxed);
+	int64_t now = read_clock(CLOCK_REALTIME_COARSE), due;
+	bool moves;
+
+	/* The lock's holder may be waiting for the source. The next read will
+	 * do. */
+	if ((flags & (MS_NOATIME | MS_RDONLY)) ||
+	    now < atomic_load_explicit(&change->atime_due,
+				       memory_order_relaxed) ||
+	    pthread_mutex_trylock(&change->lock))
+		return false;
+
+	due = atime_due_locked(change, flags);
+	moves = now >= due;
+	if (moves)
+		change->atime = file_time_now(inode);
+	/* At most once in a tick of the clock. */
+	atomic_store_explicit(&change->atime_due, moves ? now + 1 : due,
+			      memory_order_relaxed);
+	pthread_mutex_unlock(&change->lock);
+
+	/* A hit must not cost a round trip. */
+	return moves && inode_ops(inode)->stores_data &&
+	       !inode_ops(inode)->caches_attrs && !table_trusts(inode->table);
+}
+
+void inode_store_atime(struct inode *inode)
+{
+	if (inode_get_fd(inode, NULL) < 0)
+		return;
+	source_file_touch(&inode->fds.file);
+	inode_put_fd(inode);
 }
 
 void times_present(struct inode *inode, struct source_attr *attr)
@@ -122,6 +205,9 @@ void times_present(struct inode *inode, struct source_attr *attr)
 	pthread_mutex_lock(&inode->change.lock);
 	mapping = inode_mapping(inode);
 	if (mapping) {
+		trust_note_attr_locked(inode, attr);
+		change_note_atime_locked(inode, attr);
+		st->st_atim = inode->change.atime;
 		st->st_mtim = inode->change.mtime;
 		st->st_ctim = inode->change.ctime;
 		st->st_size = pc_size(mapping);

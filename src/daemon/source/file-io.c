@@ -121,18 +121,66 @@ int source_file_read(struct source_file *file, struct source_io *io,
 	return err;
 }
 
-void source_file_set_writer(struct source_file *file, uid_t uid, gid_t gid)
+void source_file_set_writer(struct source_file *file, uid_t uid, gid_t gid,
+			    bool keeps_setid)
 {
 	atomic_store_explicit(&file->writer_uid, uid, memory_order_relaxed);
 	atomic_store_explicit(&file->writer_gid, gid, memory_order_relaxed);
+	atomic_store_explicit(&file->writer_keeps_setid, keeps_setid,
+			      memory_order_relaxed);
 }
 
 int become_writer(struct source_file *file)
 {
-	return creds_switch(
-		atomic_load_explicit(&file->writer_uid, memory_order_relaxed),
-		atomic_load_explicit(&file->writer_gid, memory_order_relaxed),
-		NULL, 0);
+	uid_t uid =
+		atomic_load_explicit(&file->writer_uid, memory_order_relaxed);
+	gid_t gid =
+		atomic_load_explicit(&file->writer_gid, memory_order_relaxed);
+	bool keeps_setid = atomic_load_explicit(&file->writer_keeps_setid,
+						memory_order_relaxed);
+
+	return creds_switch(uid, gid, NULL, 0,
+			    !uid	? UINT64_MAX :
+			    keeps_setid ? CAP_BIT(CAP_FSETID) :
+					  0);
+}
+
+/* A read at the end of the file is an access, and utimensat would move ctime.
+ */
+void source_file_touch(struct source_file *file)
+{
+	int fd = source_file_reopen(file, O_RDONLY | O_NONBLOCK);
+	struct iovec byte = { &(char){ 0 }, 1 };
+	struct stat st;
+
+	if (fd < 0)
+		return;
+	if (!fstat(fd, &st))
+		SYSCALL(preadv2(fd, &byte, 1, st.st_size, 0));
+	close(fd);
+}
+
+ssize_t source_file_copy(struct source_file *from, uint64_t from_offset,
+			 struct source_file *to, uint64_t to_offset,
+			 size_t length)
+{
+	off_t in = (off_t)from_offset, out = (off_t)to_offset;
+	ssize_t result = become_writer(to);
+
+	if (!result)
+		result = SYSCALL(copy_file_range(source_fd(from, FD_READ), &in,
+						 source_fd(to, FD_WRITE), &out,
+						 length, 0));
+	creds_restore();
+	/* Where it could not share blocks, it went through the kernel's cache.
+	 */
+	if (result > 0) {
+		posix_fadvise(source_fd(from, FD_READ), (off_t)from_offset,
+			      result, POSIX_FADV_DONTNEED);
+		atomic_fetch_add_explicit(&to->buffered_bytes, result,
+					  memory_order_relaxed);
+	}
+	return result;
 }
 
 int write_direct(struct source_file *file, struct source_io *io, uint64_t end)

@@ -110,8 +110,9 @@ static int truncate_file(void *arg)
 {
 	struct resize *resize = arg;
 
-	return SYSCALL(
-		ftruncate(source_fd(resize->file, FD_WRITE), resize->length));
+	return source_begin_change(resize->file->source) ?:
+		       (int)SYSCALL(ftruncate(source_fd(resize->file, FD_WRITE),
+					      resize->length));
 }
 
 int local_truncate(struct source_file *file, struct pc_mapping *mapping,
@@ -125,7 +126,8 @@ int local_truncate(struct source_file *file, struct pc_mapping *mapping,
 static int fallocate_file(void *arg)
 {
 	struct resize *resize = arg;
-	int err = become_writer(resize->file);
+	int err = source_begin_change(resize->file->source) ?:
+			  become_writer(resize->file);
 
 	if (!err)
 		err = SYSCALL(fallocate(source_fd(resize->file, FD_WRITE),

@@ -41,11 +41,10 @@ static void replace_fd(struct source_file *file, enum source_fd kind)
 {
 	int fd = source_fd(file, kind);
 	int flags = fd < 0 ? -1 : fcntl(fd, F_GETFL);
-	int fresh =
-		flags < 0 ?
-			-1 :
-			source_file_reopen(file, flags & (O_ACCMODE | O_DIRECT |
-							  O_NOATIME));
+	int fresh = flags < 0 ? -1 :
+				source_file_reopen(
+					file, flags & (O_ACCMODE | O_DIRECT |
+						       O_APPEND | O_NOATIME));
 
 	if (fresh < 0)
 		return;

@@ -58,7 +58,7 @@ static void move_mtime(struct source_file *file)
 static int scratch_truncate(struct source_file *file,
 			    struct pc_mapping *mapping, uint64_t size)
 {
-	int err = pc_truncate(mapping, size, NULL, NULL);
+	int err = call_begin_change() ?: pc_truncate(mapping, size, NULL, NULL);
 
 	if (!err)
 		move_mtime(file);
@@ -69,9 +69,9 @@ static int scratch_fallocate(struct source_file *file,
 			     struct pc_mapping *mapping, int mode,
 			     uint64_t offset, uint64_t length)
 {
-	int err = 0;
+	int err = call_begin_change();
 
-	if (mode & FALLOC_ZEROES)
+	if (!err && (mode & FALLOC_ZEROES))
 		err = pc_punch(mapping, offset, length, NULL, NULL);
 	if (!err && !(mode & FALLOC_FL_PUNCH_HOLE))
 		err = pc_allocate(mapping, offset, length);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Checks the paths of a new mount, and opens its source as the right kind. */
+#include <fnmatch.h>
 #include <linux/magic.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,16 +10,24 @@
 
 #include "common/escape.h"
 #include "daemon/source/internal.h"
+#include "daemon/source/mount-table.h"
+
+bool is_premounted(const char *mountpoint)
+{
+	return !fnmatch("/dev/fd/[0-9]*", mountpoint, FNM_PATHNAME);
+}
 
 int resolve_directory(const char *role, const char *path, char **resolved,
 		      struct why *why)
 {
-	struct stat st = { 0 };
+	struct source_attr attr = { 0 };
 	int err;
 
 	*resolved = realpath(path, NULL);
-	err = !*resolved || stat(*resolved, &st) ? -errno : 0;
-	if (!err && !S_ISDIR(st.st_mode))
+	/* For a second, a cached answer would hide that a mount is dead. */
+	err = *resolved ? source_stat_at_afresh(AT_FDCWD, *resolved, &attr) :
+			  -errno;
+	if (!err && !S_ISDIR(attr.st.st_mode))
 		err = -ENOTDIR;
 	if (err == -ENOTCONN)
 		return explain(
@@ -55,16 +64,39 @@ static int depth_below(const char *path, const char *dir)
 	}
 }
 
+/* O_DIRECTORY has an automount point fire. */
+static int open_root(const char *path)
+{
+	int fd = SYSCALL(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	int err = fd < 0 ? fd : SYSCALL(access(path, X_OK));
+
+	if (err && fd >= 0)
+		close(fd);
+	return err ? err : fd;
+}
+
+/* Finds out what kind of filesystem root_fd is on. */
+static void classify(struct source *source)
+{
+	struct mount_entry mount;
+	struct statfs fs = { 0 };
+	bool local =
+		!fstatfs(source->root_fd, &fs) && !is_network_type(fs.f_type);
+
+	source->ops = local ? &local_source_ops : &network_source_ops;
+	source->multigrain = local && local_is_multigrain(fs.f_type);
+	source->numbers_by_name = fs.f_type == FUSE_SUPER_MAGIC;
+	if (!mount_at_path(source->path, source->mount_dev, &mount))
+		source->mount_depth = mount.depth;
+}
+
 /* Takes over path if it succeeds. */
 static int open_directory(char *path, struct pc_cache *cache,
 			  struct source **sourcep)
 {
 	struct source *source;
-	struct statfs fs = { 0 };
-	int fd = SYSCALL(access(path, X_OK));
+	int fd = open_root(path);
 
-	if (!fd)
-		fd = SYSCALL(open(path, O_PATH | O_CLOEXEC));
 	if (fd < 0)
 		return fd;
 	source = malloc(sizeof(*source));
@@ -72,15 +104,9 @@ static int open_directory(char *path, struct pc_cache *cache,
 		close(fd);
 		return -ENOMEM;
 	}
-	*source = (struct source){ .ops = &network_source_ops,
-				   .cache = cache,
-				   .path = path,
-				   .root_fd = fd };
-	if (!fstatfs(fd, &fs) && !is_network_type(fs.f_type)) {
-		source->ops = &local_source_ops;
-		source->multigrain = local_is_multigrain(fs.f_type);
-	}
-	source->numbers_by_name = fs.f_type == FUSE_SUPER_MAGIC;
+	*source =
+		(struct source){ .cache = cache, .path = path, .root_fd = fd };
+	classify(source);
 	*sourcep = source;
 	return 0;
 }
@@ -152,21 +178,85 @@ int source_open(const char *path, const char *mountpoint,
 		return explain(why, err, "source %s: %s", ESCAPED(path),
 			       strerror(-err));
 	(*sourcep)->dev = root.st.st_dev;
+	(*sourcep)->mount_id = root.mount_id;
 	(*sourcep)->single_threaded = options->max_threads == 1;
-	(*sourcep)->noatime = options->noatime;
 	(*sourcep)->shared = options->shared;
 	(*sourcep)->max_file_size = max_file_size;
 	return 0;
 }
 
+/* A mount that was made for us has no path that we know, but is the newest. */
 int source_note_mount(struct source *source, const char *mountpoint)
 {
+	struct mount_entry mount;
 	struct source_attr attr;
-	int err = source_statx(AT_FDCWD, mountpoint, AT_STATX_DONT_SYNC, &attr);
+	int err;
 
+	if (is_premounted(mountpoint)) {
+		if (!mount_of_pagefs(0, &mount))
+			source->mount_dev = mount.dev;
+		return 0;
+	}
+	err = source_statx(AT_FDCWD, mountpoint, AT_STATX_DONT_SYNC, &attr);
 	if (!err)
 		source->mount_dev = attr.st.st_dev;
 	return err;
+}
+
+/*
+ * When the source is unmounted, its path leads into a mount that is nearer the
+ * root: to the directory that the source used to hide. We never follow that.
+ */
+bool source_follow(struct source *source)
+{
+	struct mount_entry mount;
+	struct source_attr root;
+	bool moved;
+	int fd;
+
+	if (!source->ops->stores_data ||
+	    mount_at_path(source->path, source->mount_dev, &mount) ||
+	    mount.id == source->mount_id || mount.depth < source->mount_depth)
+		return false;
+	fd = open_root(source->path);
+	if (fd < 0)
+		return false;
+
+	/* The table may have changed again. If so, we will be called again. */
+	moved = !mount_at_path(source->path, source->mount_dev, &mount) &&
+		!source_stat(fd, &root) && root.mount_id == mount.id &&
+		mount.id != source->mount_id &&
+		mount.depth >= source->mount_depth &&
+		dup3(fd, source->root_fd, O_CLOEXEC) >= 0;
+	close(fd);
+	if (moved) {
+		source->dev = root.st.st_dev;
+		source->mount_id = root.mount_id;
+		classify(source);
+	}
+	return moved;
+}
+
+/* Nothing tells whether a FUSE daemon has locks, so we go by its name. */
+bool source_has_shared_locks(struct source *source)
+{
+	static const char *const with_locks[] = {
+		"fuse.glusterfs",
+		"fuse.ceph-fuse",
+		"fuse.juicefs",
+		"fuse.mfs",
+		NULL,
+	};
+	struct mount_entry mount;
+
+	if (!source->numbers_by_name)
+		return source->ops->caches_attrs;
+	if (mount_at_path(source->path, source->mount_dev, &mount))
+		return false;
+	for (const char *const *type = with_locks; *type; type++)
+		if (!strcmp(mount.type, *type))
+			return true;
+	return false;
 }
 
 int source_syncfs(struct source *source)

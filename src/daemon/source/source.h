@@ -23,33 +23,40 @@
 
 #include "common/log.h"
 #include "common/syscall.h"
+#include "daemon/call.h"
 #include "daemon/config/options.h"
+#include "daemon/source/creds.h"
 #include "pagecache/pagecache.h"
 
 struct source {
-	/* All is fixed once requests are served. */
-	const struct source_ops *ops;
+	/* Fixed once requests are served. */
 	struct pc_cache *cache;
 	char *path; /* absolute, or "none" */
-	int root_fd;
-	dev_t dev; /* of root_fd; filesystems mounted below it have others */
+	int root_fd; /* its number is; see source_follow() */
 	dev_t mount_dev; /* of our own mount, where we must keep nothing open */
 	bool single_threaded; /* a call into our mount would never be served */
-	bool noatime;
 	bool shared; /* users other than the owner come through the mount */
-	/* On dev, a change that follows a stat always gets a new ctime. */
-	bool multigrain;
-	/*
-	 * It is FUSE, whose daemons often give a new file the old one's number.
-	 */
-	bool numbers_by_name;
 	uint64_t max_file_size; /* the daemon's RLIMIT_FSIZE */
+
+	/* These change when another filesystem is mounted at the path. */
+	const struct source_ops *_Atomic ops;
+	_Atomic dev_t dev; /* filesystems mounted below it have others */
+	atomic_int mount_id;
+	atomic_uint mount_seq; /* counts those changes */
+	/* On dev, a change that follows a stat always gets a new ctime. */
+	atomic_bool multigrain;
+	/* It is FUSE, whose daemons often give a new file the old number. */
+	atomic_bool numbers_by_name;
+	size_t mount_depth; /* the length of its mount point's path */
 };
 
 /* A file's attributes at one moment. */
 struct source_attr {
 	struct stat st;
 	int64_t birth; /* in ns, or 0; shows that an inode number was reused */
+	uint64_t flags; /* STATX_ATTR_* */
+	int mount_id;
+	uint64_t asked_at; /* by clock_now(); they are no older */
 };
 
 enum source_fd {
@@ -66,9 +73,15 @@ struct source_file {
 	struct source *source;
 	atomic_int fds[NR_SOURCE_FDS]; /* or -1 */
 	atomic_bool no_direct; /* the source refuses O_DIRECT */
+	atomic_bool appends; /* it would open FD_WRITE only with O_APPEND */
+
+	/* Who last opened it, for a source that denies root. */
+	_Atomic uid_t opener_uid;
+	_Atomic gid_t opener_gid;
 	/* Whose quota pays for what is written. */
 	_Atomic uid_t writer_uid;
 	_Atomic gid_t writer_gid;
+	atomic_bool writer_keeps_setid;
 	_Atomic uint64_t
 		buffered_bytes; /* written through the kernel's cache */
 	pthread_rwlock_t write_lock; /* see local_write() */
@@ -149,6 +162,9 @@ struct source_ops {
 
 /* source.c */
 
+/* Whether mount.fuse3 has mounted for us, and names only a descriptor. */
+bool is_premounted(const char *mountpoint);
+
 /* Sets *resolved, which the caller frees. role names the path in a message. */
 int resolve_directory(const char *role, const char *path, char **resolved,
 		      struct why *why);
@@ -161,6 +177,15 @@ int source_open(const char *path, const char *mountpoint,
 		struct source **sourcep, struct why *why);
 /* Notes which device the new mount is. Sends it no request. */
 int source_note_mount(struct source *source, const char *mountpoint);
+/*
+ * Looks whether another filesystem has been mounted at the source's path, and
+ * if so makes root_fd that one's, and returns true. One caller at a time.
+ */
+bool source_follow(struct source *source);
+
+/* Whether locks that are taken in the source reach other machines. */
+bool source_has_shared_locks(struct source *source);
+
 /* Makes all that was written to the source's own filesystem durable. */
 int source_syncfs(struct source *source);
 
@@ -169,6 +194,9 @@ int source_syncfs(struct source *source);
 /* Neither follows a symlink. A network filesystem may answer from its cache. */
 int source_stat_at(int dir_fd, const char *name, struct source_attr *attr);
 int source_stat(int fd, struct source_attr *attr);
+/* Here it may not. */
+int source_stat_at_afresh(int dir_fd, const char *name,
+			  struct source_attr *attr);
 
 /*
  * For calls that take no O_PATH descriptor: a path that leads to exactly its
@@ -177,6 +205,16 @@ int source_stat(int fd, struct source_attr *attr);
 #define FD_LINK(fd) fd_link((char[FD_LINK_MAX]){ 0 }, (fd))
 #define FD_LINK_MAX 32
 char *fd_link(char path[FD_LINK_MAX], int fd);
+/*
+ * call_begin_change(), for a change to the source. A change that has begun
+ * cannot time out, so if there is a timeout, this first waits until the source
+ * shows that it is answering.
+ */
+int source_begin_change(struct source *source);
+void source_await_answer(struct source *source);
+
+void source_attr_to_statx(const struct source_attr *attr, struct statx *x);
+
 /* As fchmod(2), but for O_PATH descriptors too. */
 int fd_chmod(int fd, mode_t mode);
 
@@ -195,6 +233,14 @@ int source_any_fd(struct source_file *file);
 void source_file_install(struct source_file *file, int fd, int flags);
 /* Returns a new descriptor for the same file, which the caller owns. */
 int source_file_reopen(struct source_file *file, int flags);
+/* Makes each descriptor one for the file of path_fd, under its old number. */
+int source_file_move(struct source_file *file, int path_fd);
+
+/* Whether writes can go anywhere but to the end. See `appends`. */
+bool source_file_can_seek(struct source_file *file);
+
+void source_file_set_opener(struct source_file *file, uid_t uid, gid_t gid);
+
 unsigned int source_file_count(struct source_file *file);
 /* Hands the caller the descriptors from this kind on, and returns how many. */
 unsigned int source_file_detach(struct source_file *file, enum source_fd first,
@@ -208,7 +254,16 @@ struct source_io source_io_of(const struct iovec *iov, int count,
 int source_file_read(struct source_file *file, struct source_io *io,
 		     uint64_t size);
 /* Later writes and allocations count against this user's quota. */
-void source_file_set_writer(struct source_file *file, uid_t uid, gid_t gid);
+void source_file_set_writer(struct source_file *file, uid_t uid, gid_t gid,
+			    bool keeps_setid);
+
+/* Has the source move the access time by its own rule, and reads no data. */
+void source_file_touch(struct source_file *file);
+
+/* As copy_file_range(2), and as the writer of `to`. */
+ssize_t source_file_copy(struct source_file *from, uint64_t from_offset,
+			 struct source_file *to, uint64_t to_offset,
+			 size_t length);
 /* -EFBIG if the file could never grow from old_size to new_size. */
 int source_file_may_grow(struct source_file *file, uint64_t old_size,
 			 uint64_t new_size);
@@ -219,20 +274,22 @@ int source_file_may_grow(struct source_file *file, uint64_t old_size,
 int source_file_drop_behind(struct source_file *file);
 
 /*
- * creds.c: a root daemon takes on a user's identity, without capabilities, and
- * so lets the source decide what that user may do. This affects one thread.
- * Until creds_restore(), make system calls only: a thread that the cache
- * started meanwhile would keep the identity.
+ * As SYSCALL(), for what the daemon does on its own account. If the source
+ * denies root, as NFS may, it tries again as the caller or else as the opener
+ * of `file`, which may be NULL.
  */
+#define SYSCALL_OR_AS_USER(file, call)                  \
+	({                                              \
+		long result_ = SYSCALL(call);           \
+                                                        \
+		if (become_user_after(result_, file)) { \
+			result_ = SYSCALL(call);        \
+			creds_restore();                \
+		}                                       \
+		result_;                                \
+	})
 
-int creds_init(void);
-void creds_free(void);
-bool creds_are_root(void);
-/* False if creds_switch() would do nothing. */
-bool creds_differ(uid_t uid, gid_t gid);
-int creds_switch(uid_t uid, gid_t gid, const gid_t *groups, int nr_groups);
-void creds_restore(void);
-/* Gives this thread a umask of its own, or else applies mask to *mode. */
-void creds_set_umask(mode_t mask, mode_t *mode);
+/* stat.c */
+bool become_user_after(long result, struct source_file *file);
 
 #endif

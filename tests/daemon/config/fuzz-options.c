@@ -69,7 +69,7 @@ static bool is_usable(const struct options *options)
 
 	return cache->tunables.cache_size >= OPTIONS_MIN_CACHE &&
 	       cache->tunables.cache_size <= INT64_MAX &&
-	       cache->tunables.strategy <= PC_ENTRY &&
+	       pc_strategy_name(cache->tunables.strategy) &&
 	       cache->max_folio >= PC_PAGE_SIZE &&
 	       cache->max_folio <= PC_MAX_FOLIO && powerof2(cache->max_folio) &&
 	       options->max_threads && options->swap_dir[0] &&

@@ -4,6 +4,8 @@
 
 #include "daemon/config/memory-limit.h"
 #include "daemon/config/options.h"
+#include <sys/mount.h>
+
 #include "suites.h"
 
 static struct options options;
@@ -26,8 +28,8 @@ START_TEST(values_reach_their_fields)
 	      "size=2g,swap_dir=/a\\,b,noswap");
 	ck_assert_uint_eq(tunables->cache_size, 3UL << 29);
 	ck_assert_uint_eq(tunables->shadow_limit, 1 << 20);
-	ck_assert_int_eq(tunables->strategy, PC_BATCH);
-	ck_assert_int_eq(options.cache.policy, PC_POLICY_CLASSIC);
+	ck_assert_str_eq(pc_strategy_name(tunables->strategy), "batch");
+	ck_assert_str_eq(pc_policy_name(options.cache.policy), "classic");
 	ck_assert_uint_eq(options.cache.max_folio, 4096);
 	ck_assert_uint_eq(tunables->readahead, 0);
 	ck_assert_uint_eq(tunables->dirty_limit, 8 << 20);
@@ -71,9 +73,9 @@ START_TEST(fstab_options_are_passed_on_or_ignored)
 	      "relatime,context=\"a:c1,c2\",");
 	ck_assert_str_eq(options.for_fuse,
 			 "ro,allow_other,context=\"a:c1\\,c2\"");
-	ck_assert(options.read_only && options.shared);
+	ck_assert((options.mount_flags & MS_RDONLY) && options.shared);
 	parse(false, "ro,rw");
-	ck_assert(!options.read_only && !options.shared);
+	ck_assert(!(options.mount_flags & MS_RDONLY) && !options.shared);
 }
 END_TEST
 
@@ -94,7 +96,9 @@ static const struct {
 	{ "dirty_age=-1", "expected seconds" },
 	{ "max_threads=1.5", "expected a number" },
 	{ "size=1G", "size is for scratch mounts" },
-	{ "remount", "pagefsctl set" },
+	{ "subtype=other", "fuse.pagefs" },
+	{ "revalidate=always", "or never" },
+	{ "locks=both", "expected source or local" },
 };
 
 START_TEST(refusal_names_its_cause)
@@ -109,7 +113,7 @@ START_TEST(only_live_options_can_be_set)
 {
 	parse(false, "");
 	ck_assert_int_eq(options_set_live(&options, "truncate=entry", &why), 0);
-	ck_assert_int_eq(tunables->strategy, PC_ENTRY);
+	ck_assert_str_eq(pc_strategy_name(tunables->strategy), "entry");
 	ck_assert_int_lt(options_set_live(&options, "policy=classic", &why), 0);
 	ck_assert_str_eq(why.text, "policy cannot change while mounted");
 	ck_assert_int_lt(options_set_live(&options, "ro", &why), 0);

@@ -42,6 +42,11 @@ static const struct promise {
 	{ PAGEFS_IOC_SWAPOFF, _IOWR(0xfc, 16, char[4608]), CONTROL_ROOT,
 	  false },
 	{ PAGEFS_IOC_PRUNE, _IO(0xfc, 17), CONTROL_DIR, false },
+	{ PAGEFS_IOC_REFRESH, _IO(0xfc, 18), CONTROL_DIR, true },
+	{ PAGEFS_IOC_PIN_DIR, _IO(0xfc, 19), CONTROL_DIR, false },
+	{ PAGEFS_IOC_UNPIN_DIR, _IO(0xfc, 20), CONTROL_DIR, false },
+	{ PAGEFS_IOC_PIN_RANGE, _IOW(0xfc, 21, char[16]), CONTROL_FILE, false },
+	{ PAGEFS_IOC_TRACE, _IOR(0xfc, 22, char[16328]), CONTROL_ROOT, false },
 };
 
 #define NR_PROMISES (sizeof(promises) / sizeof(*promises))
@@ -192,6 +197,7 @@ static bool is_safe(const struct control_call *call)
 	case _IOC_NR(PAGEFS_IOC_MOUNT_STATS):
 	case _IOC_NR(PAGEFS_IOC_SETTLE):
 	case _IOC_NR(PAGEFS_IOC_GET):
+	case _IOC_NR(PAGEFS_IOC_REFRESH):
 		return true;
 	case _IOC_NR(PAGEFS_IOC_PRUNE):
 		return call->by_owner;
@@ -208,6 +214,12 @@ static bool is_safe(const struct control_call *call)
 		       request.advice.flags <= 1;
 	case _IOC_NR(PAGEFS_IOC_WARM):
 		return on_file && in_range;
+	case _IOC_NR(PAGEFS_IOC_PIN_DIR):
+	case _IOC_NR(PAGEFS_IOC_UNPIN_DIR):
+		return !on_file && call->by_owner;
+	case _IOC_NR(PAGEFS_IOC_TRACE):
+		return owner_on_root;
+	case _IOC_NR(PAGEFS_IOC_PIN_RANGE):
 	case _IOC_NR(PAGEFS_IOC_PIN):
 		return on_file && in_range && call->by_owner;
 	case _IOC_NR(PAGEFS_IOC_UNPIN):

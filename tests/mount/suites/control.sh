@@ -239,7 +239,7 @@ test_set_changes_all_or_nothing() {
 	pagefsctl set "$MNT" cache_size=32M truncate=batch readahead=0 dirty_age=0.5 \
 		dirty_limit=2M shadow_limit=1M
 	before=$(pagefsctl get "$MNT")
-	assert_eq "$(xargs <<<"$before")" "cache_size=$((32 * MIB)) shadow_limit=$MIB truncate=batch readahead=0 dirty_limit=$((2 * MIB)) dirty_age=0.5"
+	assert_eq "$(xargs <<<"$before")" "cache_size=$((32 * MIB)) shadow_limit=$MIB truncate=batch readahead=0 dirty_limit=$((2 * MIB)) dirty_age=0.5 revalidate=0 kernel_cache=0 source_timeout=0"
 	assert_refuses 'truncate' pagefsctl set "$MNT" cache_size=48M truncate=fast
 	assert_eq "$STATUS" 2
 	assert_refuses 'cannot change' pagefsctl set "$MNT" max_folio=4k

@@ -7,7 +7,7 @@
 
 #include "../fixture.h"
 
-static struct file *start(enum pc_strategy strategy, uint64_t size)
+static struct file *start(unsigned int strategy, uint64_t size)
 {
 	struct pc_config config = quiet_config(8 * MIB);
 

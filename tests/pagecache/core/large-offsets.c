@@ -47,7 +47,8 @@ static int write_end(void *owner, const struct iovec *iov, int count,
 /* With storage, and in a scratch cache. */
 START_TEST(the_last_byte_survives_eviction)
 {
-	static const struct pc_backing_ops storage = { read_end, write_end };
+	static const struct pc_backing_ops storage = { .read = read_end,
+						       .write = write_end };
 	static _Alignas(PAGE) char page[PAGE];
 	struct pc_config config = quiet_config(16 * MIB);
 	struct file file = { 0 };

@@ -5,7 +5,7 @@
 
 #include "lru-model.h"
 
-struct model *model_new(enum pc_policy policy, unsigned int order, long size)
+struct model *model_new(unsigned int policy, unsigned int order, long size)
 {
 	struct model *model = calloc(1, sizeof(*model));
 

@@ -6,6 +6,7 @@
 #ifndef LRU_MODEL_H
 #define LRU_MODEL_H
 
+#include "../policies.h"
 #include "pagecache/reclaim/lru.h"
 
 /* The cache's size, and the file's. */
@@ -22,7 +23,7 @@ struct model {
 	long fresh; /* the first position that model_fresh() has not given */
 };
 
-struct model *model_new(enum pc_policy policy, unsigned int order, long size);
+struct model *model_new(unsigned int policy, unsigned int order, long size);
 /* Evicts whatever no longer fits. */
 void model_resize(struct model *model, long size);
 /* The start of a range that has never been read. */

@@ -2,7 +2,7 @@
 /* Files whose storage changes behind the cache. */
 #include "../fixture.h"
 
-static struct file *start(enum pc_strategy strategy)
+static struct file *start(unsigned int strategy)
 {
 	struct pc_config config = quiet_config(16 * MIB);
 

@@ -14,24 +14,16 @@
  *             sleeps.
  *   spare     Sleeps until it is needed as the standby or the listener.
  */
-#include "daemon/fuse/loop.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/fuse.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sched.h>
-#include <semaphore.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
-#include <sys/queue.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "daemon/loop/internal.h"
 #include "util/thread.h"
 
 /* Long enough for a caller to wake and make its next call. */
@@ -41,56 +33,47 @@
 #define NO_POLLING_NS 100000000
 /* The most that a request waits behind one that blocks without warning. */
 #define STANDBY_NS 500000
-/* Between looks at the RELEASEs in flight, so that none need wake us. */
-#define RELEASE_POLL_NS 50000
 /* Copying this much takes several times as long as waking a worker. */
 #define LONG_TRANSFER (128U << 10)
-/* With the workers' buffers, this fits the fixed part of the memory bound. */
-#define POSTPONED_MAX (12UL << 20)
+enum slot_state {
+	SLOT_FREE,
+	SLOT_RUNNING,
+	SLOT_ENDED, /* and yet to be joined */
+};
 
-struct postponed {
-	STAILQ_ENTRY(postponed) link;
-	size_t size;
-	char request[];
+struct worker {
+	pthread_t thread;
+	enum slot_state state;
 };
 
 static struct {
 	/* Fixed while it runs. */
 	struct fuse_session *session;
-	int stop_fd;
-	unsigned int max_threads, max_waiters;
+	const struct loop_hooks *hooks;
+	int wake_fd; /* wakes the listener, to stop or to look at the backlog */
+	unsigned int max_threads;
 	uint64_t poll_ns;
-	sem_t finished;
 
 	atomic_bool listening; /* held by the listener */
 	atomic_bool asleep; /* the listener is, so the standby may be too */
-	atomic_bool stopping, signalled;
+	atomic_bool stopping;
 	atomic_ulong received;
 	atomic_int error;
 	uint32_t last_caller; /* the listener's */
 	uint64_t no_polling_until; /* likewise */
-	/* RELEASEs and FORGETs under way, by the epoch that they came in. */
-	atomic_uint epoch, releases[2];
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t standby_wake, spare_wake;
-	pthread_t *threads;
-	unsigned int nr_threads, nr_spare, nr_waiters;
+	struct worker *workers; /* max_threads + MAX_STALLED */
+	unsigned int nr_threads, nr_spare;
 	bool has_standby, listener_wanted;
-	STAILQ_HEAD(, postponed) postponed;
-	size_t postponed_bytes;
 } loop = {
 	.lock = PTHREAD_MUTEX_INITIALIZER,
 	.standby_wake = PTHREAD_COND_INITIALIZER,
 	.spare_wake = PTHREAD_COND_INITIALIZER,
-	.postponed = STAILQ_HEAD_INITIALIZER(loop.postponed),
 };
 
-static _Thread_local const struct fuse_in_header *current;
-static _Thread_local bool is_waiter; /* counted in nr_waiters */
-static _Thread_local atomic_uint *release_count; /* where current is counted */
-
-static void *worker(void *unused);
+static void *worker_main(void *slot);
 
 static bool stopping(void)
 {
@@ -109,16 +92,26 @@ static bool try_listen(void)
 					 memory_order_acquire);
 }
 
+static unsigned int thread_limit(void)
+{
+	return loop.max_threads + MIN(backlog_nr_stalled(), MAX_STALLED);
+}
+
 static int spawn_locked(void)
 {
+	struct worker *slot = loop.workers;
 	int err;
 
-	if (loop.nr_threads == loop.max_threads || stopping())
+	if (loop.nr_threads >= thread_limit() || stopping())
 		return -EAGAIN;
-	err = spawn_thread(&loop.threads[loop.nr_threads], "fuse-worker",
-			   worker, NULL);
-	if (!err)
-		loop.nr_threads++;
+
+	while (slot->state == SLOT_RUNNING)
+		slot++;
+	if (slot->state == SLOT_ENDED)
+		pthread_join(slot->thread, NULL);
+	err = spawn_thread(&slot->thread, "fuse-worker", worker_main, slot);
+	slot->state = err ? SLOT_FREE : SLOT_RUNNING;
+	loop.nr_threads += !err;
 	return err;
 }
 
@@ -129,6 +122,14 @@ static bool recruit_locked(void)
 		return !spawn_locked();
 	pthread_cond_signal(&loop.spare_wake);
 	return true;
+}
+
+static void recruit_standby(void)
+{
+	pthread_mutex_lock(&loop.lock);
+	if (!loop.has_standby)
+		recruit_locked();
+	pthread_mutex_unlock(&loop.lock);
 }
 
 static bool answer_call_locked(void)
@@ -175,11 +176,22 @@ static void stand_by_locked(void)
 	loop.has_standby = false;
 }
 
-/* Returns as the listener, or when the loop stops. */
-static void rest(void)
+/*
+ * Returns true as the listener. False if the loop stops, or if the worker that
+ * this one replaced is back and there are too many.
+ */
+static bool rest(struct worker *self)
 {
+	bool needed = true;
+
 	pthread_mutex_lock(&loop.lock);
 	while (!stopping() && !answer_call_locked()) {
+		if (loop.nr_threads > thread_limit()) {
+			self->state = SLOT_ENDED;
+			loop.nr_threads--;
+			needed = false;
+			break;
+		}
 		if (!loop.has_standby) {
 			stand_by_locked();
 			break;
@@ -191,6 +203,7 @@ static void rest(void)
 	if (!loop.has_standby)
 		recruit_locked();
 	pthread_mutex_unlock(&loop.lock);
+	return needed && !stopping();
 }
 
 void loop_hand_over(void)
@@ -210,11 +223,14 @@ static void sleep_until_request(void)
 {
 	struct pollfd fds[] = {
 		{ fuse_session_fd(loop.session), POLLIN, 0 },
-		{ loop.stop_fd, POLLIN, 0 },
+		{ loop.wake_fd, POLLIN, 0 },
 	};
+	eventfd_t count;
 
 	atomic_store_explicit(&loop.asleep, true, memory_order_relaxed);
 	poll(fds, 2, -1);
+	if (fds[1].revents)
+		eventfd_read(loop.wake_fd, &count);
 	pthread_mutex_lock(&loop.lock);
 	atomic_store_explicit(&loop.asleep, false, memory_order_relaxed);
 	pthread_mutex_unlock(&loop.lock);
@@ -236,17 +252,52 @@ static void yield_between_polls(uint64_t now)
 		loop.no_polling_until = after + NO_POLLING_NS;
 }
 
-/* Returns a request's size, 0 at the end of the session, or an error. */
-static int await_request(struct fuse_buf *buf)
+/* No reply is due. The kernel sends it only once we have read its call. */
+static void note_interrupt(const struct fuse_in_header *in)
+{
+	const struct fuse_interrupt_in *args = (const void *)(in + 1);
+
+	pthread_mutex_lock(&calls.lock);
+	backlog_interrupt_locked(args->unique);
+	pthread_mutex_unlock(&calls.lock);
+}
+
+static void end_session(int err)
+{
+	if (err)
+		atomic_store_explicit(&loop.error, err, memory_order_relaxed);
+	loop_finish();
+}
+
+/* Returns a postponed call, or a new one in *fresh. NULL if no more come. */
+static struct call *await_call(struct fuse_buf *buf, struct call *fresh)
 {
 	uint64_t sleep_at = 0;
 
 	while (!stopping()) {
-		int size = fuse_session_receive_buf(loop.session, buf);
+		struct call *postponed = backlog_take();
+		const struct fuse_in_header *in;
 		uint64_t now;
+		int size;
 
-		if (size != -EAGAIN && size != -EINTR)
-			return size;
+		if (postponed)
+			return postponed;
+
+		size = fuse_session_receive_buf(loop.session, buf);
+		in = buf->mem;
+		if (size > 0 && in->opcode == FUSE_INTERRUPT) {
+			note_interrupt(in);
+			continue;
+		}
+		if (size > 0) {
+			backlog_add_call(fresh, in);
+			return fresh;
+		}
+		if (size != -EAGAIN && size != -EINTR) {
+			end_session(size);
+			break;
+		}
+
 		now = clock_now();
 		if (!sleep_at)
 			sleep_at = now + loop.poll_ns;
@@ -255,7 +306,7 @@ static int await_request(struct fuse_buf *buf)
 		else
 			yield_between_polls(now);
 	}
-	return 0;
+	return NULL;
 }
 
 static bool is_long_transfer(const struct fuse_in_header *in)
@@ -267,174 +318,55 @@ static bool is_long_transfer(const struct fuse_in_header *in)
 	return in->len >= LONG_TRANSFER;
 }
 
-/* No caller waits for these, so later requests may depend on their order. */
-static void count_release(const struct fuse_in_header *in)
+/* Listens for one call, and then gives up that role. */
+static struct call *receive(struct fuse_buf *buf, struct call *fresh)
 {
-	unsigned int epoch;
-
-	if (in->opcode != FUSE_RELEASE && in->opcode != FUSE_FORGET &&
-	    in->opcode != FUSE_BATCH_FORGET)
-		return;
-	epoch = atomic_load_explicit(&loop.epoch, memory_order_relaxed);
-	release_count = &loop.releases[epoch % 2];
-	atomic_fetch_add_explicit(release_count, 1, memory_order_relaxed);
-}
-
-void loop_await_releases(void)
-{
-	static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
-
-	pthread_mutex_lock(&one_at_a_time);
-	/* Each count drains while newcomers go to the other. */
-	for (int i = 0; i < 2; i++) {
-		unsigned int old = atomic_fetch_add_explicit(
-			&loop.epoch, 1, memory_order_relaxed);
-
-		/* Pairs with the release in dispatch(). */
-		while (atomic_load_explicit(&loop.releases[old % 2],
-					    memory_order_acquire))
-			nanosleep(&(struct timespec){ .tv_nsec =
-							      RELEASE_POLL_NS },
-				  NULL);
-	}
-	pthread_mutex_unlock(&one_at_a_time);
-}
-
-/* Listens for one request. False when there will be no more. */
-static bool receive(struct fuse_buf *buf)
-{
-	int size = await_request(buf);
-	const struct fuse_in_header *in = buf->mem;
+	struct call *call = await_call(buf, fresh);
 	bool callers_alternate;
 
-	if (size <= 0) {
-		if (size)
-			atomic_store_explicit(&loop.error, size,
-					      memory_order_relaxed);
-		sem_post(&loop.finished);
-		return false;
-	}
-	count_release(in);
-	callers_alternate = in->pid != loop.last_caller;
-	loop.last_caller = in->pid;
+	if (!call)
+		return NULL;
+
+	callers_alternate = call->in->pid != loop.last_caller;
+	loop.last_caller = call->in->pid;
 	atomic_fetch_add_explicit(&loop.received, 1, memory_order_relaxed);
 	atomic_store_explicit(&loop.listening, false, memory_order_release);
-	if (callers_alternate && is_long_transfer(in))
+	watchdog_wake();
+	if (call != fresh || (callers_alternate && is_long_transfer(call->in)))
 		loop_hand_over();
-	return true;
+	return call;
 }
 
-static void dispatch(const struct fuse_buf *buf)
+static void dispatch(struct call *call)
 {
-	current = buf->mem;
-	fuse_session_process_buf(loop.session, buf);
-	current = NULL;
-	if (release_count)
-		atomic_fetch_sub_explicit(release_count, 1,
-					  memory_order_release);
-	release_count = NULL;
+	const struct loop_hooks *hooks = loop.hooks;
+	const struct fuse_buf buf = { .mem = (void *)call->in,
+				      .size = call->in->len };
+
+	current_call = call;
+	if (!hooks || hooks->admit(hooks->arg, call->in))
+		fuse_session_process_buf(loop.session, &buf);
+	if (!call_claim_reply(call->in->unique) && hooks)
+		hooks->release(hooks->arg, call->in,
+			       call->committed || call->written);
+	current_call = NULL;
+	backlog_end_call(call);
 }
 
-const void *loop_request_args(void)
-{
-	return current + 1;
-}
-
-static bool postpone_locked(void)
-{
-	struct postponed *later;
-
-	if (loop.postponed_bytes + current->len > POSTPONED_MAX)
-		return false;
-	later = malloc(sizeof(*later) + current->len);
-	if (!later)
-		return false;
-	later->size = current->len;
-	memcpy(later->request, current, later->size);
-	loop.postponed_bytes += later->size;
-	STAILQ_INSERT_TAIL(&loop.postponed, later, link);
-	return true;
-}
-
-bool loop_may_wait(fuse_req_t req)
-{
-	if (is_waiter)
-		return true;
-	pthread_mutex_lock(&loop.lock);
-	/* With no room to put it aside, waiting is better than failing. */
-	is_waiter = loop.nr_waiters < loop.max_waiters || !postpone_locked();
-	loop.nr_waiters += is_waiter;
-	pthread_mutex_unlock(&loop.lock);
-	if (!is_waiter)
-		fuse_reply_none(req);
-	return is_waiter;
-}
-
-/* Takes the oldest postponed request, or else gives up the right to wait. */
-static struct postponed *next_postponed(void)
-{
-	struct postponed *next = NULL;
-
-	pthread_mutex_lock(&loop.lock);
-	if (loop.nr_waiters <= loop.max_waiters)
-		next = STAILQ_FIRST(&loop.postponed);
-	if (next) {
-		STAILQ_REMOVE_HEAD(&loop.postponed, link);
-		loop.postponed_bytes -= next->size;
-	} else {
-		loop.nr_waiters--;
-		is_waiter = false;
-	}
-	pthread_mutex_unlock(&loop.lock);
-	return next;
-}
-
-static void *worker(void *unused)
+static void *worker_main(void *slot)
 {
 	struct fuse_buf buf = { 0 };
-	struct postponed *next;
+	struct call fresh, *call;
+	bool listens = rest(slot);
 
-	for (rest(); !stopping() && receive(&buf);) {
-		dispatch(&buf);
-		while (is_waiter && (next = next_postponed())) {
-			dispatch(&(struct fuse_buf){ .mem = next->request,
-						     .size = next->size });
-			free(next);
-		}
-		if (!try_listen())
-			rest();
+	while (listens && (call = receive(&buf, &fresh))) {
+		do
+			dispatch(call);
+		while (!stopping() && (call = backlog_take()));
+		listens = try_listen() || rest(slot);
 	}
 	free(buf.mem);
-	return unused;
-}
-
-static void on_signal(int number)
-{
-	(void)number;
-	atomic_store_explicit(&loop.signalled, true, memory_order_relaxed);
-	sem_post(&loop.finished);
-}
-
-void loop_catch_signals(void)
-{
-	static bool caught;
-	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
-	struct sigaction action = { .sa_handler = on_signal,
-				    .sa_flags = SA_RESTART };
-
-	if (caught)
-		return;
-	caught = true;
-	sem_init(&loop.finished, 0, 0);
-	for (size_t i = 0; i < sizeof(numbers) / sizeof(numbers[0]); i++) {
-		struct sigaction old;
-
-		/* nohup means it. */
-		sigaction(numbers[i], NULL, &old);
-		if (numbers[i] != SIGHUP || old.sa_handler != SIG_IGN)
-			sigaction(numbers[i], &action, NULL);
-	}
-	signal(SIGPIPE, SIG_IGN);
+	return NULL;
 }
 
 /* On one CPU, polling would only keep the caller from running. */
@@ -447,40 +379,48 @@ static uint64_t poll_time(void)
 	return POLL_NS;
 }
 
-int loop_start(struct fuse_session *session, unsigned int max_threads)
+static int start_threads(void)
+{
+	const struct watchdog_config config = { loop.session, loop.hooks,
+						recruit_standby };
+	int err = watchdog_start(&config);
+
+	if (err)
+		return err;
+	loop_catch_signals();
+	pthread_mutex_lock(&loop.lock);
+	err = spawn_locked();
+	pthread_mutex_unlock(&loop.lock);
+	if (err)
+		watchdog_stop();
+	return err;
+}
+
+int loop_start(struct fuse_session *session, unsigned int max_threads,
+	       const struct loop_hooks *hooks)
 {
 	int fd = fuse_session_fd(session);
-	int err = -ENOMEM;
+	int err;
 
 	loop.session = session;
+	loop.hooks = hooks;
 	loop.max_threads = max_threads;
-	loop.max_waiters = max_threads > 1 ? max_threads - 1 : 1;
 	loop.poll_ns = poll_time();
 	loop.listener_wanted = true;
 	if (fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK))
 		return -errno;
-	loop.stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (loop.stop_fd < 0)
+	loop.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (loop.wake_fd < 0)
 		return -errno;
-	loop.threads = calloc(max_threads, sizeof(*loop.threads));
-	if (loop.threads) {
-		loop_catch_signals();
-		pthread_mutex_lock(&loop.lock);
-		err = spawn_locked();
-		pthread_mutex_unlock(&loop.lock);
-	}
+	backlog_init(MAX(max_threads - 1, 1), loop.wake_fd);
+
+	loop.workers = calloc(max_threads + MAX_STALLED, sizeof(*loop.workers));
+	err = loop.workers ? start_threads() : -ENOMEM;
 	if (err) {
-		free(loop.threads);
-		close(loop.stop_fd);
+		free(loop.workers);
+		close(loop.wake_fd);
 	}
 	return err;
-}
-
-bool loop_wait(void)
-{
-	while (sem_wait(&loop.finished))
-		continue;
-	return atomic_load_explicit(&loop.signalled, memory_order_relaxed);
 }
 
 int loop_end(void)
@@ -490,17 +430,22 @@ int loop_end(void)
 	pthread_cond_broadcast(&loop.standby_wake);
 	pthread_cond_broadcast(&loop.spare_wake);
 	pthread_mutex_unlock(&loop.lock);
-	eventfd_write(loop.stop_fd, 1);
-	for (unsigned int i = 0; i < loop.nr_threads; i++)
-		pthread_join(loop.threads[i], NULL);
-	free(loop.threads);
-	close(loop.stop_fd);
+	eventfd_write(loop.wake_fd, 1);
+
+	/* No slot changes its state once the loop is stopping. */
+	for (unsigned int i = 0; i < loop.max_threads + MAX_STALLED; i++)
+		if (loop.workers[i].state != SLOT_FREE)
+			pthread_join(loop.workers[i].thread, NULL);
+	watchdog_stop();
+	backlog_destroy();
+	free(loop.workers);
+	close(loop.wake_fd);
 	return atomic_load_explicit(&loop.error, memory_order_relaxed);
 }
 
 int loop_run(struct fuse_session *session, unsigned int max_threads)
 {
-	int err = loop_start(session, max_threads);
+	int err = loop_start(session, max_threads, NULL);
 
 	if (err)
 		return err;

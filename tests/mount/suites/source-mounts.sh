@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: MIT
+# A source that is mounted late or again, and mounts below it.
+# shellcheck shell=bash
+
+test_source_that_is_mounted_late_is_shown() {
+	need_root
+	mount_fs
+	ls "$MNT"
+	mount_tmpfs "$SRC"
+	echo outside >"$SRC/a"
+	echo inside >"$MNT/b"
+	assert_eq "$(cat "$MNT/a" "$SRC/b" | xargs)" 'outside inside'
+	unmount
+	umount "$SRC"
+	assert_eq "$(ls -A "$SRC")" '' "the hidden directory"
+}
+
+test_open_file_stays_on_the_filesystem_that_a_mount_hides() {
+	need_root
+	mount_fs
+	hold "$MNT/file" rdwr,creat
+	held "write 0 4k"
+	mount_tmpfs "$SRC"
+	assert_eq "$(ls "$MNT")" '' "the listing"
+	held "write 4k 4k"
+	held close
+	unmount
+	umount "$SRC"
+	verify_pattern "$SRC/file" 8k
+}
+
+mount_recovers_with_revalidate() {
+	use_source sshfs
+	mkdir "$OUTSIDE/dir"
+	write_pattern "$OUTSIDE/dir/cached" 1M
+	write_pattern "$OUTSIDE/dir/cold" 1M
+	touch -d 2001-01-01 "$OUTSIDE"/dir/*
+	mount_fs "revalidate=$1"
+	verify_pattern "$MNT/dir/cached" 1M
+	cd "$MNT/dir" || exit
+	kill_sshfs
+	assert_fails 'Input/output' cat cold
+	mount_sshfs "$OUTSIDE" "$SRC"
+	wait_for test -e cold
+	verify_pattern cold 1M
+	verify_pattern "$MNT/dir/cached" 1M
+	assert_counter source_read_bytes $((2 * MIB))
+	echo new >"$MNT/dir/new"
+	assert_eq "$(<"$OUTSIDE/dir/new")" new
+}
+for_each mount_recovers_with_revalidate 0 never
+
+dirty_file_and_dead_source() {
+	use_source sshfs
+	mkdir "$OUTSIDE/dir"
+	echo old >"$OUTSIDE/dir/file"
+	mount_fs dirty_age=600
+	hold "$MNT/dir/file" rdwr
+	held "put 0 new"
+	kill_sshfs
+	held close EIO
+}
+
+test_dirty_data_is_written_to_the_new_mount() {
+	dirty_file_and_dead_source
+	mount_sshfs "$OUTSIDE" "$SRC"
+	wait_for grep -q new "$OUTSIDE/dir/file"
+	pagefsctl umount "$MNT"
+}
+
+test_dirty_data_is_not_written_to_another_file() {
+	dirty_file_and_dead_source
+	echo a different file >"$OUTSIDE/dir/file"
+	mount_sshfs "$OUTSIDE" "$SRC"
+	wait_for grep -qs different "$MNT/dir/file"
+	assert_refuses 'did not reach the source' pagefsctl umount --force "$MNT"
+	assert_eq "$(daemon_status)" 1 "the daemon's status"
+	assert_eq "$(<"$OUTSIDE/dir/file")" 'a different file'
+}
+
+test_empty_directory_is_not_taken_for_the_source() {
+	use_source sshfs
+	mount_fs
+	kill_sshfs
+	assert_fails 'Input/output' touch "$MNT/file"
+	assert_fails 'Input/output' ls "$MNT"
+	assert_eq "$(ls -A "$SRC")" '' "the hidden directory"
+}
+
+test_idle_submount_is_let_go() {
+	mkdir "$SRC/disk"
+	mount_tmpfs "$SRC/disk"
+	mkdir "$SRC/disk/dir"
+	echo data >"$SRC/disk/dir/file"
+	mount_fs
+	cat "$MNT/disk/dir/file"
+	echo more >"$MNT/disk/new"
+	wait_for umount "$SRC/disk" 2>/dev/null
+	assert_eq "$(ls -A "$MNT/disk")" '' "the listing"
+}
