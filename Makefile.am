@@ -30,6 +30,7 @@ include lib/pagecache/Makemodule.am
 include src/common/Makemodule.am
 include src/daemon/Makemodule.am
 include src/ctl/Makemodule.am
+include src/replay/Makemodule.am
 include tests/Makemodule.am
 include tests/mount/Makemodule.am
 include tests/checker/Makemodule.am
@@ -37,6 +38,7 @@ include tests/xarray/Makemodule.am
 include tests/pagecache/Makemodule.am
 include tests/daemon/Makemodule.am
 include tests/common/Makemodule.am
+include tests/replay/Makemodule.am
 if BUILD_BENCH
 include bench/Makemodule.am
 endif

@@ -7,11 +7,9 @@
  */
 #include <getopt.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/param.h>
 
 #include "bench.h"
-#include "pagecache/pagecache.h"
+#include "replay/player.h"
 
 #define MOST_BLOCKS (1UL << 48)
 
@@ -19,126 +17,45 @@ static const char usage[] =
 	"Usage: replay [OPTION...] CACHE-PAGES <TRACE\n"
 	"Replay lines of 'BLOCK [COUNT]', and print percentages of the blocks.\n"
 	"\n"
-	"  --policy tuned|classic  the eviction rule (tuned)\n"
+	"  --policy NAME           the eviction rule (tuned)\n"
 	"  --shadow-limit BYTES    memory for shadows (2% of the cache)\n"
 	"  --scan PAGES            first read this much of another file\n"
 	"  --large                 the default folios and readahead, not 4 KiB and none\n";
-
-struct request {
-	uint64_t block, count;
-};
-
-struct trace {
-	struct request *requests;
-	size_t length, room;
-	uint64_t blocks; /* asked for, in all */
-	uint64_t end; /* the block after the highest */
-};
 
 struct options {
 	struct pc_config config;
 	uint64_t scan;
 };
 
-static ssize_t read_nothing(void *owner, const struct iovec *iov, int count,
-			    uint64_t offset)
+static void play(struct player *player, const struct event *event)
 {
-	ssize_t bytes = 0;
-
-	(void)owner;
-	(void)offset;
-	for (int i = 0; i < count; i++)
-		bytes += iov[i].iov_len;
-	return bytes;
+	errno = -player_play(player, event);
+	if (errno)
+		err(1, "cannot read the cache");
 }
 
-static void append(struct trace *trace, uint64_t block, uint64_t count)
+/* Returns the blocks that the trace has asked for. */
+static uint64_t play_trace(struct player *player)
 {
-	if (block > MOST_BLOCKS || count > MOST_BLOCKS - block)
-		errx(2, "the trace goes past block %lu", MOST_BLOCKS);
-	if (trace->length == trace->room) {
-		trace->room = 2 * trace->room + 1;
-		trace->requests = reallocarray(trace->requests, trace->room,
-					       sizeof(struct request));
-		if (!trace->requests)
-			err(1, "cannot hold the trace");
+	static struct reader reader;
+	uint64_t blocks = 0;
+	struct event event;
+	struct why why;
+	int result;
+
+	reader.lines.file = stdin;
+	while ((result = reader_next(&reader, &event, &why)) > 0) {
+		if (reader.format != TRACE_BLOCKS)
+			errx(2,
+			     "this is no trace of blocks; pagefs-replay reads it");
+		play(player, &event);
+		blocks += event.length / PC_PAGE_SIZE;
 	}
-	trace->requests[trace->length++] = (struct request){ block, count };
-	trace->blocks += count;
-	trace->end = MAX(trace->end, block + count);
-}
-
-static void load(struct trace *trace)
-{
-	static const char blanks[] = " \t\r\n";
-	char *line = NULL;
-	size_t size = 0;
-
-	while (getline(&line, &size, stdin) > 0) {
-		const char *block = strtok(line, blanks);
-		const char *count = strtok(NULL, blanks);
-
-		if (block)
-			append(trace, number_argument(block, 0),
-			       count ? number_argument(count, 0) : 1);
-	}
-	free(line);
-	if (ferror(stdin))
-		err(1, "cannot read the trace");
-	if (!trace->blocks)
+	if (result)
+		errx(result == -EINVAL ? 2 : 1, "%s", why.text);
+	if (!blocks)
 		errx(2, "the trace is empty");
-}
-
-static void read_blocks(struct pc_mapping *file, struct pc_ra_state *ra,
-			const struct request *request)
-{
-	uint64_t offset = request->block * PC_PAGE_SIZE;
-	uint64_t end = offset + request->count * PC_PAGE_SIZE;
-	struct pc_folio_vec vec;
-
-	while (offset < end) {
-		size_t length = MIN(end - offset, PC_MAX_IO);
-		ssize_t got = pc_read(file, ra, offset, length, &vec);
-
-		errno = got < 0 ? -got : 0;
-		must_move(got, length, "cannot read the cache");
-		pc_folio_vec_release(&vec);
-		offset += length;
-	}
-}
-
-static struct pc_mapping *open_file(struct pc_cache *cache, uint64_t blocks)
-{
-	static const struct pc_backing_ops storage = { .read = read_nothing };
-	struct pc_mapping *file =
-		pc_mapping_new(cache, &storage, NULL, blocks * PC_PAGE_SIZE);
-
-	if (!file)
-		errx(1, "out of memory");
-	return file;
-}
-
-/* The published figures take a request's blocks one at a time. */
-static void read_singly(struct pc_mapping *file, struct pc_ra_state *ra,
-			const struct request *request)
-{
-	for (uint64_t i = 0; i < request->count; i++)
-		read_blocks(file, ra,
-			    &(struct request){ request->block + i, 1 });
-}
-
-/* Returns the file, which must stay open for its pages to stay cached. */
-static struct pc_mapping *play(struct pc_cache *cache,
-			       const struct trace *trace, bool singly)
-{
-	struct pc_mapping *file = open_file(cache, trace->end);
-	struct pc_ra_state ra;
-
-	pc_ra_init(&ra, file);
-	for (size_t i = 0; i < trace->length; i++)
-		(singly ? read_singly : read_blocks)(file, &ra,
-						     &trace->requests[i]);
-	return file;
+	return blocks;
 }
 
 static void report(const struct pc_stats *before, const struct pc_stats *after,
@@ -159,35 +76,35 @@ static void report(const struct pc_stats *before, const struct pc_stats *after,
 	printf("at-4x %.3f\n", percent * (hits + after->more_hits_4x));
 }
 
-static void replay(const struct options *options, const struct trace *trace)
+static void replay(const struct options *options)
 {
-	struct request all = { 0, options->scan };
-	struct trace scan = { .requests = &all, .length = 1, .end = all.count };
-	bool singly = options->config.max_folio == PC_PAGE_SIZE;
-	struct pc_mapping *scanned, *played;
+	const struct event scan = { .operation = PAGEFS_TRACE_READ,
+				    .file = 1,
+				    .length = options->scan * PC_PAGE_SIZE,
+				    .size = options->scan * PC_PAGE_SIZE };
 	struct pc_stats before, after;
-	struct pc_cache *cache;
+	struct player *player;
+	uint64_t blocks;
 
-	errno = -pc_cache_new(&options->config, &cache);
+	errno = -player_new(&options->config,
+			    options->config.max_folio == PC_PAGE_SIZE, &player);
 	if (errno)
 		err(1, "cannot make the cache");
-	scanned = play(cache, &scan, singly);
-	pc_stats(cache, &before);
-	played = play(cache, trace, singly);
-	pc_stats(cache, &after);
-	report(&before, &after, trace->blocks);
-	pc_mapping_close(played);
-	pc_mapping_close(scanned);
-	pc_cache_free(cache);
+	play(player, &scan);
+	player_stats(player, &before);
+	blocks = play_trace(player);
+	player_stats(player, &after);
+	report(&before, &after, blocks);
+	player_free(player);
 }
 
 static unsigned int policy_argument(const char *name)
 {
-	for (unsigned int policy = 0; pc_policy_name(policy); policy++) {
-		if (!strcmp(name, pc_policy_name(policy)))
-			return policy;
-	}
-	errx(2, "the policy is tuned or classic, not '%s'", name);
+	int policy = pc_policy_find(name);
+
+	if (policy < 0)
+		errx(2, "there is no policy '%s'", name);
+	return policy;
 }
 
 static uint64_t pages_argument(const char *text, uint64_t least)
@@ -237,7 +154,7 @@ static void parse(int argc, char **argv, struct options *options)
 	}
 	if (optind != argc - 1)
 		errx(2, "give the cache's size in pages; see --help");
-	pc_config_init(config, pages_argument(argv[optind], PC_MAX_IO_PAGES) *
+	pc_config_init(config, pages_argument(argv[optind], PC_MIN_PAGES) *
 				       PC_PAGE_SIZE);
 	config->policy = policy_argument(policy);
 	if (shadow_limit)
@@ -252,11 +169,8 @@ static void parse(int argc, char **argv, struct options *options)
 int main(int argc, char **argv)
 {
 	struct options options = {};
-	struct trace trace = {};
 
 	parse(argc, argv, &options);
-	load(&trace);
-	replay(&options, &trace);
-	free(trace.requests);
+	replay(&options);
 	return 0;
 }

@@ -45,6 +45,8 @@ struct pc_mapping;
  */
 const char *pc_strategy_name(unsigned int strategy);
 const char *pc_policy_name(unsigned int policy);
+/* Returns -1 if there is none of that name. */
+int pc_policy_find(const char *name);
 
 /* What can change while the cache runs. */
 struct pc_tunables {
@@ -65,7 +67,8 @@ struct pc_config {
 	bool scratch; /* data lives here, and in swap from pc_swapon() */
 	/*
 	 * For replaying traces: pages have descriptors but no content, and
-	 * readahead runs in the thread that asks for it.
+	 * there are no threads. Readahead runs in the caller, who must also
+	 * call pc_sync() after each write.
 	 */
 	bool simulated;
 };

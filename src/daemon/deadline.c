@@ -35,10 +35,7 @@ static _Noreturn void exit_without_closing(int status)
 {
 	struct pollfd parent = { (int)syscall(SYS_pidfd_open, getpid(), 0),
 				 POLLIN, 0 };
-	int null = open("/dev/null", O_RDWR);
 
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		dup2(null, fd);
 	if (parent.fd >= 0 &&
 	    !syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0))
 		syscall(SYS_ppoll, &parent, 1, NULL, NULL, 0);
@@ -49,13 +46,18 @@ static _Noreturn void exit_without_closing(int status)
 static _Noreturn void give_up_locked(void)
 {
 	struct pagefs *fs = deadline.fs;
-	int status = deadline.exit_status;
+	int status = deadline.exit_status, null;
 
 	log_error("the source does not answer; ending without it");
 	if (fs && inode_table_report_unsaved(&fs->inodes, -ETIMEDOUT)) {
 		log_error("not all data reached the source");
 		status = EXIT_FAILURE;
 	}
+	/* Whoever reads our output should not have to wait for a child of ours.
+	 */
+	null = open("/dev/null", O_RDWR);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
 	if (fs)
 		session_abort(fs);
 	exit_without_closing(status);

@@ -225,8 +225,9 @@ start_daemon() {
 	record=$(mktemp -d "$STATE/daemon.XXXXXX")
 	before=$(mount_count "$1")
 	daemon_of[$1]=$record LOG=$record/log
+	# In the test's directory it could keep another mount busy, and so itself.
 	# shellcheck disable=SC2016 # the inner shell expands these
-	setsid --fork bash -c 'env --default-signal "$@" & echo $! >"$0/pid"
+	setsid --fork bash -c 'cd "$T"; env --default-signal "$@" & echo $! >"$0/pid"
 		wait $!; echo $? >"$0/status"' "$record" "${@:2}" >"$LOG" 2>&1
 	wait_for daemon_is_up "$record" "$1" "$before"
 	# shellcheck disable=SC2034 # for the test

@@ -34,8 +34,8 @@ struct variant {
 static const struct variant variants[] = {
 	{ PC_TRIM, PC_POLICY_TUNED, 256 * KIB, false },
 	{ PC_TRIM, PC_POLICY_CLASSIC, PAGE, false },
-	{ PC_BATCH, PC_POLICY_CLASSIC, MIB, false },
-	{ PC_ENTRY, PC_POLICY_TUNED, 16 * KIB, false },
+	{ PC_BATCH, PC_POLICY_S3FIFO, MIB, false },
+	{ PC_ENTRY, PC_POLICY_LRU, 16 * KIB, false },
 	{ PC_TRIM, PC_POLICY_TUNED, PAGE, true },
 	{ PC_BATCH, PC_POLICY_CLASSIC, PAGE, true },
 };

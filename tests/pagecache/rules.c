@@ -10,6 +10,7 @@ static void start(uint64_t max_folio)
 {
 	struct pc_config config = quiet_config(8 * MIB);
 
+	config.policy = PC_POLICY_LRU; /* so that the victims are known */
 	config.max_folio = max_folio;
 	config.tunables.shadow_limit = MIB;
 	start_cache(&config);

@@ -77,6 +77,8 @@ static int file_read_folios(struct pc_mapping *mapping,
 			    struct folio_batch *batch)
 {
 	struct iovec iov[PC_MAX_IO_PAGES];
+	struct pc_cache *cache = mapping->cache;
+	uint64_t began = cache->pool.simulated ? 0 : monotonic_ns();
 	int count = 0;
 	ssize_t got;
 
@@ -86,9 +88,13 @@ static int file_read_folios(struct pc_mapping *mapping,
 			   bytes_of(folio_pages(batch->folios[i])));
 	got = mapping_read_file(mapping, iov, count,
 				bytes_of(batch->folios[0]->index));
+	if (got && began)
+		count_latency(cache, PC_SOURCE_READ, began);
+	/* With -ESTALE, the owner asks for a refresh. */
+	count_event(cache, EV_READ_ERRORS, got < 0 && got != -ESTALE);
 	if (got < 0)
 		return (int)got;
-	count_event(mapping->cache, EV_READ_BYTES, got);
+	count_event(cache, EV_READ_BYTES, got);
 	return 0;
 }
 

@@ -40,18 +40,6 @@ static int iov_zero_after(struct iovec *iov, int count, size_t keep)
 	return kept;
 }
 
-static ssize_t timed_read(struct pc_mapping *mapping, const struct iovec *iov,
-			  int count, uint64_t offset)
-{
-	uint64_t began = monotonic_ns();
-	ssize_t got = mapping->ops->read(mapping->owner, iov, count, offset);
-
-	count_latency(mapping->cache, PC_SOURCE_READ, began);
-	/* With -ESTALE, the owner asks for a refresh. */
-	count_event(mapping->cache, EV_READ_ERRORS, got < 0 && got != -ESTALE);
-	return got;
-}
-
 ssize_t mapping_read_file(struct pc_mapping *mapping, struct iovec *iov,
 			  int count, uint64_t offset)
 {
@@ -69,7 +57,7 @@ ssize_t mapping_read_file(struct pc_mapping *mapping, struct iovec *iov,
 				      excess_of(INT64_MAX, offset)));
 	if (!count)
 		return 0;
-	got = timed_read(mapping, iov, count, offset);
+	got = mapping->ops->read(mapping->owner, iov, count, offset);
 	if (got < 0)
 		return got;
 	/* Storage has shrunk behind our back. Zeros would pass for data. */

@@ -6,6 +6,7 @@
  * the eviction, for refault.c; and the policy's cookie. The top bit stays clear
  * for the tree.
  */
+#include <string.h>
 #include <sys/param.h>
 
 #include "policy.h"
@@ -14,8 +15,8 @@
 #define SHADOW_COOKIE_SHIFT (SHADOW_EPOCH_SHIFT + REFAULT_EPOCH_BITS)
 
 static const struct lru_policy *const policies[] = {
-	&lru_tuned,
-	&lru_classic,
+#define POLICY(name) &policy_##name,
+#include "policies.def"
 };
 
 const char *pc_policy_name(unsigned int policy)
@@ -23,6 +24,14 @@ const char *pc_policy_name(unsigned int policy)
 	return policy < sizeof(policies) / sizeof(*policies) ?
 		       policies[policy]->name :
 		       NULL;
+}
+
+int pc_policy_find(const char *name)
+{
+	for (int i = 0; pc_policy_name(i); i++)
+		if (!strcmp(name, pc_policy_name(i)))
+			return i;
+	return -1;
 }
 
 static lru_shadow_t make_shadow(unsigned int epoch, uint64_t cookie)
@@ -41,41 +50,14 @@ static uint64_t shadow_cookie(lru_shadow_t shadow)
 	return shadow >> SHADOW_COOKIE_SHIFT;
 }
 
-static struct lru_list *list_at(struct lru *lru, enum lru_state state)
-{
-	return state == LRU_ACTIVE ? &lru->active : &lru->inactive;
-}
-
-static void lru_list_add(struct lru *lru, struct pc_folio *folio,
-			 enum lru_state state)
-{
-	struct lru_list *list = list_at(lru, state);
-
-	cds_list_add(&folio->link, &list->folios);
-	list->pages += folio_pages(folio);
-	folio_set_lru_state(folio, state);
-}
-
-static void lru_list_del(struct lru *lru, struct pc_folio *folio)
-{
-	cds_list_del(&folio->link);
-	list_at(lru, folio_lru_state(folio))->pages -= folio_pages(folio);
-}
-
-void lru_move(struct lru *lru, struct pc_folio *folio, enum lru_state state)
-{
-	lru_list_del(lru, folio);
-	lru_list_add(lru, folio, state);
-}
-
 void lru_init(struct lru *lru, unsigned int policy, unsigned long capacity)
 {
 	*lru = (struct lru){
 		.policy = policies[policy],
 		.capacity = capacity,
 	};
-	CDS_INIT_LIST_HEAD(&lru->inactive.folios);
-	CDS_INIT_LIST_HEAD(&lru->active.folios);
+	lists_init(lru);
+	lists_resize(lru, capacity);
 	refaults_init(&lru->refaults, lru->policy->model, capacity);
 }
 
@@ -83,41 +65,43 @@ void lru_resize(struct lru *lru, unsigned long capacity)
 {
 	if (capacity == lru->capacity)
 		return;
-	if (capacity > lru->capacity)
-		lru->free_active += capacity - lru->capacity;
 	lru->capacity = capacity;
+	lists_resize(lru, capacity);
 	refaults_resize(&lru->refaults, capacity);
 }
 
 bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow)
 {
-	uint32_t now = lru_clock(lru) + folio_pages(folio);
-	enum lru_state state;
+	const struct lru_policy *policy = lru->policy;
+	enum lru_state state = LRU_INACTIVE;
 
-	atomic_store_explicit(&lru->clock, now, memory_order_relaxed);
-	folio_set_used_at(folio, now);
+	folio_set_used_at(folio, stack_push(&lru->stack, folio_pages(folio)));
 	folio_set_uses(folio, 0);
 	folio->history = 0;
-	if (!lru_pages(lru))
-		lru->free_active = lru->capacity;
 
-	if (shadow) {
+	if (shadow)
 		refaults_note_refault(&lru->refaults, shadow_epoch(shadow),
 				      folio_pages(folio));
-		state = lru->policy->refault(lru, folio, shadow_cookie(shadow));
-	} else {
-		state = lru->policy->admit(lru, folio);
-	}
-	lru_list_add(lru, folio, state);
+	if (shadow && policy->refault)
+		state = policy->refault(lru, folio, shadow_cookie(shadow));
+	else if (policy->admit)
+		state = policy->admit(lru, folio);
+	lists_add(lru, folio, state);
 	return shadow && state == LRU_ACTIVE;
 }
 
-void lru_set_use_time(struct lru *lru, struct pc_folio *folio)
+/* A folio that is used again in one epoch writes to nothing that is shared. */
+static void set_use_time(struct lru *lru, struct pc_folio *folio)
 {
-	uint32_t now = lru_clock(lru);
+	uint32_t used_at = folio_used_at(folio);
+	unsigned long pages = folio_pages(folio);
 
-	if (folio_used_at(folio) != now)
-		folio_set_used_at(folio, now);
+	if (!stack_epochs_since(&lru->stack, used_at))
+		return;
+	if (!stack_holds(&lru->stack, used_at))
+		store_relaxed(&lru->wins, load_relaxed(&lru->wins) + pages);
+	stack_pull(&lru->stack, used_at, pages);
+	folio_set_used_at(folio, stack_push(&lru->stack, pages));
 }
 
 void lru_touch(struct lru *lru, struct pc_folio *folio)
@@ -126,7 +110,7 @@ void lru_touch(struct lru *lru, struct pc_folio *folio)
 
 	if (uses < LRU_MAX_USES)
 		folio_set_uses(folio, uses + 1);
-	lru_set_use_time(lru, folio);
+	set_use_time(lru, folio);
 }
 
 void lru_touch_part(struct lru *lru, struct pc_folio *folio,
@@ -160,9 +144,7 @@ static inline void remove_run(struct lru *lru, const struct lru_run *run)
 	}
 	newer->next = older;
 	older->prev = newer;
-	list_at(lru, run->state)->pages -= run->pages;
-	if (run->state == LRU_ACTIVE)
-		lru->free_active += run->pages;
+	*lru_pages_on(lru, run->state) -= run->pages;
 }
 
 void lru_remove_run(struct lru *lru, const struct lru_run *run)
@@ -199,7 +181,8 @@ static struct pc_folio *find_victim(struct lru *lru)
 		if (folio)
 			return folio;
 	}
-	return lru_tail(lru->inactive.pages ? &lru->inactive : &lru->active);
+	return lru->inactive.pages ? lru_inactive_tail(lru) :
+				     lru_active_tail(lru);
 }
 
 struct pc_folio *lru_pick(struct lru *lru)
@@ -211,7 +194,6 @@ struct pc_folio *lru_pick(struct lru *lru)
 	folio = find_victim(lru);
 	lru_remove(lru, folio);
 	folio_set_uses(folio, 0);
-	lru->free_active = 0;
 	return folio;
 }
 
@@ -222,7 +204,7 @@ bool lru_used_since_pick(struct pc_folio *folio)
 
 void lru_putback(struct lru *lru, struct pc_folio *folio)
 {
-	lru_list_add(lru, folio, LRU_INACTIVE);
+	lists_add(lru, folio, LRU_INACTIVE);
 }
 
 lru_shadow_t lru_evict(struct lru *lru, struct pc_folio *folio)
@@ -230,7 +212,8 @@ lru_shadow_t lru_evict(struct lru *lru, struct pc_folio *folio)
 	unsigned int epoch =
 		refaults_note_eviction(&lru->refaults, folio_pages(folio));
 
-	return make_shadow(epoch, lru->policy->evict(lru, folio));
+	return make_shadow(
+		epoch, lru->policy->evict ? lru->policy->evict(lru, folio) : 0);
 }
 
 void lru_stats(struct lru *lru, struct pc_stats *stats)

@@ -11,37 +11,41 @@
 
 #include "pagecache/core/folio.h"
 #include "refault.h"
+#include "stack.h"
 
 struct lru_list {
 	struct cds_list_head folios; /* newest first */
 	unsigned long pages;
 };
 
+/*
+ * The inactive list is in segments, one for each of the stack's latest epochs.
+ * A folio that has been used can thus be put where its last use belongs.
+ */
+struct segmented_list {
+	struct cds_list_head
+		segments[STACK_EPOCHS]; /* in a ring; newest first */
+	uint32_t oldest; /* a time in the first segment that may have a folio */
+	unsigned long pages;
+};
+
+/* Room for a policy's own state, which starts as zeros. */
+#define LRU_POLICY_WORDS 160
+
 struct lru {
 	const struct lru_policy *policy;
 	unsigned long capacity; /* the budget, in pages */
-	struct lru_list inactive, active;
+	struct segmented_list inactive;
+	struct lru_list active;
 	/* Set it after lru_init() if evictions will leave no shadows. */
 	bool shadowless;
 
-	/* Pages brought in so far. Hits read it, for the time of their use. */
-	_Atomic uint32_t clock;
-	/* Pages that the active list may take without displacing any. */
-	unsigned long free_active;
+	struct stack stack;
+	/* Pages that were hits, and that LRU would have missed. Hits add to it.
+	 */
+	_Atomic unsigned long wins;
 
-	union {
-		struct {
-			unsigned long age;
-		} classic;
-		struct {
-			/* The inactive target, as refaults have moved it. */
-			unsigned long target;
-			/* Inactive pages beyond that, at the last eviction. */
-			unsigned long surplus;
-			/* Inactive pages that wait for their first reader. */
-			unsigned long waiting;
-		} tuned;
-	};
+	uint64_t policy_state[LRU_POLICY_WORDS];
 
 	struct refaults refaults;
 };
@@ -94,13 +98,8 @@ void lru_resize(struct lru *lru, unsigned long capacity);
  * made it a refault that was activated.
  */
 bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow);
-/*
- * Records the time of a use without counting it, as for the first of a folio
- * that was read ahead. Like the next two it takes no lock, and writes to the
- * folio alone.
+/* Notes one further use. Like the next, it takes no lock and touches no list.
  */
-void lru_set_use_time(struct lru *lru, struct pc_folio *folio);
-/* Notes one further use. */
 void lru_touch(struct lru *lru, struct pc_folio *folio);
 /*
  * The same for a use of only some of its pages. Those add up to a use once they

@@ -171,7 +171,6 @@ void folio_mark_accessed(struct pc_cache *cache, struct pc_folio *folio,
 
 	if (folio_test(folio, FOLIO_READAHEAD)) {
 		folio_clear(folio, FOLIO_READAHEAD);
-		lru_set_use_time(&cache->lruvec->lru, folio);
 	} else if (anew || (!same_folio && offset <= start)) {
 		lru_touch(&cache->lruvec->lru, folio);
 	} else if (!same_folio) {
@@ -197,32 +196,38 @@ void lruvec_stats(struct pc_cache *cache, struct pc_stats *stats)
 	lruvec_unlock(cache);
 }
 
+/* Returns its pages, or -1 if a folio takes itself to be on another list. */
+static long count_list(struct cds_list_head *list, enum lru_state state)
+{
+	struct pc_folio *folio;
+	long pages = 0;
+
+	cds_list_for_each_entry(folio, list, link) {
+		if (folio_lru_state(folio) != state)
+			return -1;
+		pages += (long)folio_pages(folio);
+	}
+	return pages;
+}
+
 static const char *check_lists(struct lruvec *lruvec, long expected)
 {
-	const struct lru_list *lists[] = {
-		[LRU_INACTIVE] = &lruvec->lru.inactive,
-		[LRU_ACTIVE] = &lruvec->lru.active,
-		[LRU_WRITEBACK] = &lruvec->writeback,
-		[LRU_CLEAN] = &lruvec->clean,
-		[LRU_READAHEAD] = &lruvec->readahead,
-	};
 	long listed = 0;
 
-	for (size_t state = 0; state < sizeof(lists) / sizeof(*lists);
-	     state++) {
-		unsigned long pages = 0;
-		struct pc_folio *folio;
+	for (int i = 0; i < STACK_EPOCHS; i++)
+		listed += count_list(&lruvec->lru.inactive.segments[i],
+				     LRU_INACTIVE);
+	if (listed != (long)lruvec->lru.inactive.pages)
+		return "3: the inactive list mistakes its size or a folio";
 
-		if (!lists[state])
-			continue;
-		cds_list_for_each_entry(folio, &lists[state]->folios, link) {
-			if (folio_lru_state(folio) != state)
-				return "3: a folio mistakes its list";
-			pages += folio_pages(folio);
-		}
-		if (pages != lists[state]->pages)
-			return "3: a list mistakes its size";
-		listed += (long)pages;
+	for (enum lru_state state = LRU_ACTIVE; state <= LRU_READAHEAD;
+	     state++) {
+		struct lru_list *list =
+			list_of(lruvec, state) ?: &lruvec->lru.active;
+
+		if (count_list(&list->folios, state) != (long)list->pages)
+			return "3: a list mistakes its size or a folio";
+		listed += (long)list->pages;
 	}
 	if (listed != expected)
 		return "3: the lists and the trees hold different folios";

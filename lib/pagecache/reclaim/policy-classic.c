@@ -45,21 +45,19 @@ static bool inactive_is_short(const struct lru *lru)
 	return ratio > square || ratio * ratio > square;
 }
 
-static enum lru_state classic_admit(struct lru *lru, struct pc_folio *folio)
+static uint64_t *age_of(struct lru *lru)
 {
-	(void)lru;
-	(void)folio;
-	return LRU_INACTIVE;
+	return POLICY_STATE(lru, uint64_t);
 }
 
 static enum lru_state classic_refault(struct lru *lru, struct pc_folio *folio,
 				      uint64_t evicted_at)
 {
-	uint64_t distance = (lru->classic.age - evicted_at) & LRU_COOKIE_MASK;
+	uint64_t distance = (*age_of(lru) - evicted_at) & LRU_COOKIE_MASK;
 
 	if (distance > lru->active.pages)
 		return LRU_INACTIVE;
-	lru->classic.age += folio_pages(folio);
+	*age_of(lru) += folio_pages(folio);
 	return LRU_ACTIVE;
 }
 
@@ -68,13 +66,13 @@ static struct pc_folio *classic_age(struct lru *lru)
 	struct pc_folio *folio;
 
 	if (inactive_is_short(lru)) {
-		folio = lru_tail(&lru->active);
+		folio = lru_active_tail(lru);
 		lru_move(lru, folio, LRU_INACTIVE);
 	} else {
-		folio = lru_tail(&lru->inactive);
+		folio = lru_inactive_tail(lru);
 		if (!folio_uses(folio))
 			return folio;
-		lru->classic.age += folio_pages(folio);
+		*age_of(lru) += folio_pages(folio);
 		lru_move(lru, folio, LRU_ACTIVE);
 	}
 	folio_set_uses(folio, 0);
@@ -83,13 +81,12 @@ static struct pc_folio *classic_age(struct lru *lru)
 
 static uint64_t classic_evict(struct lru *lru, struct pc_folio *folio)
 {
-	lru->classic.age += folio_pages(folio);
-	return lru->classic.age;
+	*age_of(lru) += folio_pages(folio);
+	return *age_of(lru);
 }
 
-const struct lru_policy lru_classic = {
+const struct lru_policy policy_classic = {
 	.name = "classic",
-	.admit = classic_admit,
 	.refault = classic_refault,
 	.age = classic_age,
 	.evict = classic_evict,

@@ -12,9 +12,8 @@
  *	    |  fault --> [ head   inactive  tail ] --> eviction
  *	    +----------------------------------+
  *
- * The quantities, all in pages:
+ * The quantities, all in pages, and by the clock of stack.h:
  *
- *	clock	the pages brought into the cache so far
  *	C	the cache's capacity
  *	D	a refault's reuse distance: the clock now, less the clock at
  *		the folio's last use, which its shadow has kept
@@ -34,9 +33,9 @@
  * pass. When the working set moves, I grows, and the new set is activated on
  * its second pass. LIRS makes the same test with a stack.
  *
- * A refault is near if D < C, and otherwise far. Among many cold folios some
- * come back early by chance, and a useless exchange still costs a miss. So a
- * far refault is activated only if D < I / FAR_MARGIN.
+ * A refault is near if LRU would have had the hit, and otherwise far. Among
+ * many cold folios some come back early by chance, and a useless exchange still
+ * costs a miss. So a far refault is activated only if D < I / FAR_MARGIN.
  *
  * The inactive target. Shadows let the inactive list be short, but a folio that
  * is judged from its shadow has missed twice already, and some data is only
@@ -53,14 +52,21 @@
  * list is ordered by frequency as well as by age. At the inactive tail, one use
  * is enough for activation.
  *
- * Probation. While the active list has free pages, new folios go straight onto
- * it, which is how part of a loop becomes resident. They are probationary until
- * they have had a second chance: any refault with D < I displaces them, and T
- * does not move.
+ * Probation. While the inactive list is longer than T, its tail is activated
+ * unused, which is how part of a loop becomes resident. Such folios are
+ * probationary until they have had a second chance: any refault with D < I
+ * displaces them. When a file that is larger than the cache has been read once,
+ * and reading moves on, that was a scan. Its probationary folios then make way
+ * for the next C new pages.
+ *
+ * Falling back. All of this is a bet that LRU would do worse, and regret.c
+ * keeps the score. While the bet is losing T is all of the cache, which makes
+ * this policy LRU. Only a scan still cannot take the active reserve.
  */
+
 #include <sys/param.h>
 
-#include "policy.h"
+#include "policy-tuned.h"
 
 /* A far refault needs I to be this many times D. */
 #define FAR_MARGIN 3
@@ -70,18 +76,26 @@
  * displace a dead working set. So T goes to its maximum once I is this many
  * times C. A loop that long could hit only once in that many reads.
  */
-#define STALE_CACHES 16
+#define STALE_CACHES 32
+
+/* The most unused folios that change lists for one eviction, under the lock. */
+#define MOVE_BATCH 256
 
 /* A folio's history. The low half is the clock at its activation. */
 #define GRACE_CHANCE (1UL << 32)
 #define GRACE_CHANCES (LRU_MAX_USES * GRACE_CHANCE)
 #define PROBATIONARY (1UL << 34) /* active only because there was room */
-#define WAITING (1UL << 35) /* counted in tuned.waiting */
+#define WAITING (1UL << 35) /* counted in `waiting` */
 
 /* The eviction cookie. The low half is the clock at the last use. */
 #define NEVER_USED (1UL << 32)
 
 _Static_assert(LRU_MAX_USES == 3, "GRACE_CHANCES is a two-bit field");
+
+static struct tuned *tuned(struct lru *lru)
+{
+	return POLICY_STATE(lru, struct tuned);
+}
 
 /* Enough to see a burst of uses through, and too little for a loop to miss. */
 static unsigned long min_inactive_target(const struct lru *lru)
@@ -100,37 +114,40 @@ static unsigned long max_inactive_target(const struct lru *lru)
 	return lru_pages(lru) - active_reserve(lru);
 }
 
-static uint32_t clock_since(struct lru *lru, uint32_t then)
-{
-	return lru_clock(lru) - then;
-}
-
 static uint32_t idle_time(struct lru *lru, struct pc_folio *folio)
 {
-	return clock_since(lru, folio_used_at(folio));
+	return stack_age(&lru->stack, folio_used_at(folio));
 }
 
 static bool active_is_stale(struct lru *lru)
 {
-	return lru->active.pages && idle_time(lru, lru_tail(&lru->active)) >
+	return lru->active.pages && idle_time(lru, lru_active_tail(lru)) >
 					    STALE_CACHES * lru->capacity;
+}
+
+static bool acts_as_lru(struct lru *lru)
+{
+	return tuned(lru)->regret.losing &&
+	       !regret_sees_scan(&tuned(lru)->regret, lru);
 }
 
 /* T, with room for the readahead that waits for its reader. */
 static unsigned long inactive_target(struct lru *lru)
 {
-	unsigned long target = MAX(lru->tuned.target, min_inactive_target(lru));
+	unsigned long target =
+		MAX(tuned(lru)->target, min_inactive_target(lru));
 
-	if (lru->shadowless || active_is_stale(lru))
+	if (lru->shadowless || tuned(lru)->regret.losing ||
+	    active_is_stale(lru))
 		return max_inactive_target(lru);
-	return MIN(target + lru->tuned.waiting, max_inactive_target(lru));
+	return MIN(target + tuned(lru)->waiting, max_inactive_target(lru));
 }
 
 static void adjust_target(struct lru *lru, long pages)
 {
-	long target = MAX(lru->tuned.target, min_inactive_target(lru)) + pages;
+	long target = MAX(tuned(lru)->target, min_inactive_target(lru)) + pages;
 
-	lru->tuned.target =
+	tuned(lru)->target =
 		MIN((unsigned long)MAX(target, 0), max_inactive_target(lru));
 }
 
@@ -148,7 +165,7 @@ static void grant_grace(struct lru *lru, struct pc_folio *folio)
 static bool in_grace(struct lru *lru, struct pc_folio *folio)
 {
 	return folio->history & GRACE_CHANCES &&
-	       clock_since(lru, folio->history) < active_reserve(lru);
+	       stack_age(&lru->stack, folio->history) < active_reserve(lru);
 }
 
 /* Moves the active tail to the head, if it has a use or a free chance left. */
@@ -156,6 +173,9 @@ static bool give_second_chance(struct lru *lru, struct pc_folio *folio)
 {
 	unsigned int uses = folio_uses(folio);
 
+	/* This use would have activated it, had it been left inactive. */
+	if (uses && folio->history & PROBATIONARY)
+		grant_grace(lru, folio);
 	if (uses)
 		folio_set_uses(folio, uses - 1);
 	else if (in_grace(lru, folio))
@@ -172,9 +192,9 @@ static struct pc_folio *find_candidate(struct lru *lru)
 {
 	unsigned long steps = LRU_MAX_STEPS * lru->active.pages;
 
-	while (steps && give_second_chance(lru, lru_tail(&lru->active)))
+	while (steps && give_second_chance(lru, lru_active_tail(lru)))
 		steps--;
-	return lru_tail(&lru->active);
+	return lru_active_tail(lru);
 }
 
 /*
@@ -189,13 +209,9 @@ static struct pc_folio *find_near_candidate(struct lru *lru, uint32_t distance)
 	bool seen_beaten = false;
 
 	while (steps--) {
-		struct pc_folio *folio = lru_tail(&lru->active);
+		struct pc_folio *folio = lru_active_tail(lru);
 		bool beaten = distance < idle_time(lru, folio);
 
-		/* A probationary folio used this recently counts as new too. */
-		if (!beaten && folio->history & PROBATIONARY &&
-		    folio_uses(folio))
-			grant_grace(lru, folio);
 		if (give_second_chance(lru, folio))
 			seen_beaten |= beaten;
 		else if (seen_beaten && !beaten)
@@ -203,72 +219,80 @@ static struct pc_folio *find_near_candidate(struct lru *lru, uint32_t distance)
 		else
 			break;
 	}
-	return lru_tail(&lru->active);
+	return lru_active_tail(lru);
 }
 
 /* Compares D with I, and moves T by the result. */
-static bool should_activate(struct lru *lru, uint32_t distance, long pages)
+static bool should_activate(struct lru *lru, uint32_t distance, bool near,
+			    long pages)
 {
-	bool near = distance < lru->capacity;
 	struct pc_folio *candidate;
 	uint32_t idle;
 
 	if (!lru->active.pages)
-		return true;
+		return near;
 	candidate =
 		near ? find_near_candidate(lru, distance) : find_candidate(lru);
 	idle = idle_time(lru, candidate);
 	if (distance >= idle)
 		return false;
-	/* Displacing a probationary folio needs no margin, and leaves T. */
-	if (candidate->history & PROBATIONARY)
-		return true;
-	if (near) {
+
+	if (near)
 		adjust_target(lru, pages);
+	if (near || candidate->history & PROBATIONARY)
 		return true;
-	}
 	adjust_target(lru, -pages);
 	return distance < idle / FAR_MARGIN;
 }
 
-/* Takes the folio's pages out of `room`, if more than `keep` would be left. */
-static bool take_room(unsigned long *room, struct pc_folio *folio,
-		      unsigned long keep)
-{
-	if (*room < keep + folio_pages(folio))
-		return false;
-	*room -= folio_pages(folio);
-	return true;
-}
-
 static enum lru_state tuned_admit(struct lru *lru, struct pc_folio *folio)
 {
-	if (!take_room(&lru->free_active, folio, inactive_target(lru)))
-		return LRU_INACTIVE;
-	folio->history = PROBATIONARY;
-	return LRU_ACTIVE;
+	struct tuned *state = tuned(lru);
+
+	if (folio->mapping != state->file) {
+		if (state->file_pages > lru->capacity)
+			state->replacing = lru_pages(lru);
+		state->file = folio->mapping;
+		state->file_pages = 0;
+	}
+	state->file_pages += folio_pages(folio);
+	state->replacing = excess_of(state->replacing, folio_pages(folio));
+	regret_note_new(&state->regret, lru, folio_pages(folio));
+	return LRU_INACTIVE;
 }
 
 static enum lru_state tuned_refault(struct lru *lru, struct pc_folio *folio,
 				    uint64_t cookie)
 {
+	bool near = stack_holds(&lru->stack, cookie);
+	unsigned long pages = folio_pages(folio);
+	struct tuned *state = tuned(lru);
+
+	stack_pull(&lru->stack, cookie, pages);
 	if (cookie & NEVER_USED)
 		return tuned_admit(lru, folio);
-	if (should_activate(lru, clock_since(lru, cookie),
-			    folio_pages(folio))) {
-		grant_grace(lru, folio);
-		return LRU_ACTIVE;
+
+	/* Reuse has come round, and the cache should keep what it has. */
+	if (!near)
+		state->replacing = 0;
+	if (!regret_note_refault(&state->regret, lru, cookie, near, pages))
+		return LRU_INACTIVE;
+
+	if (state->regret.losing && near) {
+		adjust_target(lru, (long)pages);
+	} else if (state->regret.losing ||
+		   !should_activate(lru, stack_age(&lru->stack, cookie), near,
+				    (long)pages)) {
+		return LRU_INACTIVE;
 	}
-	/* Less than an eighth is only reclaim running ahead of readahead. */
-	if (take_room(&lru->tuned.surplus, folio, lru_pages(lru) / 8))
-		return LRU_ACTIVE;
-	return tuned_admit(lru, folio);
+	grant_grace(lru, folio);
+	return LRU_ACTIVE;
 }
 
 static void stop_waiting(struct lru *lru, struct pc_folio *folio)
 {
 	if (folio->history & WAITING)
-		lru->tuned.waiting -= folio_pages(folio);
+		tuned(lru)->waiting -= folio_pages(folio);
 	folio->history &= ~WAITING;
 }
 
@@ -283,54 +307,103 @@ static bool wait_for_reader(struct lru *lru, struct pc_folio *folio)
 	    idle_time(lru, folio) + folio_pages(folio) > lru_pages(lru) / 2)
 		return false;
 	folio->history |= WAITING;
-	lru->tuned.waiting += folio_pages(folio);
+	tuned(lru)->waiting += folio_pages(folio);
 	lru_move(lru, folio, LRU_INACTIVE);
 	return true;
 }
 
-/*
- * Deactivates the active tail. If that has been idle for longer than the
- * inactive tail, it is evicted first, so that new folios keep their time on the
- * list.
- */
+/* If the tail is deactivated, it goes where its idle time puts it. */
 static void age_active(struct lru *lru)
 {
-	struct pc_folio *folio = lru_tail(&lru->active);
-	bool oldest;
+	struct pc_folio *folio = lru_active_tail(lru);
 
-	if (give_second_chance(lru, folio))
-		return;
-	oldest = lru->inactive.pages &&
-		 idle_time(lru, folio) >
-			 idle_time(lru, lru_tail(&lru->inactive));
-	lru_move(lru, folio, LRU_INACTIVE);
-	if (oldest)
-		lru_send_to_tail(&lru->inactive, folio);
+	if (!give_second_chance(lru, folio))
+		lru_sort_in(lru, folio);
 }
 
-static struct pc_folio *age_inactive(struct lru *lru)
+static bool scan_makes_way(struct lru *lru, struct pc_folio *inactive_tail)
 {
-	struct pc_folio *folio = lru_tail(&lru->inactive);
+	return tuned(lru)->replacing && lru->active.pages &&
+	       lru_active_tail(lru)->history & PROBATIONARY &&
+	       idle_time(lru, lru_active_tail(lru)) >
+		       idle_time(lru, inactive_tail);
+}
+
+static bool put_on_probation(struct lru *lru, struct pc_folio *folio,
+			     unsigned long target)
+{
+	struct tuned *state = tuned(lru);
+
+	if (lru->inactive.pages <= target + folio_pages(folio))
+		state->has_surplus = false;
+	/* Less than an eighth is only reclaim running ahead of requests. */
+	else if (lru->inactive.pages > target + lru_pages(lru) / 8)
+		state->has_surplus = true;
+
+	if (!state->has_surplus || state->replacing || state->regret.losing ||
+	    state->batch == MOVE_BATCH || folio_test(folio, FOLIO_READAHEAD))
+		return false;
+	state->batch++;
+	folio->history = PROBATIONARY;
+	lru_move(lru, folio, LRU_ACTIVE);
+	return true;
+}
+
+static struct pc_folio *age_inactive(struct lru *lru, unsigned long target)
+{
+	struct pc_folio *folio = lru_inactive_tail(lru);
 
 	stop_waiting(lru, folio);
-	if (!folio_uses(folio))
-		return wait_for_reader(lru, folio) ? NULL : folio;
-	folio_set_uses(folio, 0);
-	grant_grace(lru, folio);
-	lru_move(lru, folio, LRU_ACTIVE);
+	if (folio_uses(folio)) {
+		folio_set_uses(folio, 0);
+		folio->history = 0;
+		if (!tuned(lru)->regret.losing)
+			grant_grace(lru, folio);
+		lru_move(lru, folio, LRU_ACTIVE);
+	} else if (scan_makes_way(lru, folio)) {
+		age_active(lru);
+	} else if (!put_on_probation(lru, folio, target) &&
+		   !wait_for_reader(lru, folio)) {
+		tuned(lru)->batch = 0;
+		return folio;
+	}
 	return NULL;
+}
+
+/* The active list goes in batches, so that no one eviction takes long. */
+static struct pc_folio *age_as_lru(struct lru *lru)
+{
+	struct pc_folio *folio;
+
+	if (lru->active.pages &&
+	    (tuned(lru)->batch < MOVE_BATCH || !lru->inactive.pages)) {
+		tuned(lru)->batch += tuned(lru)->batch < MOVE_BATCH;
+		folio = lru_active_tail(lru);
+		/* So that it is activated again if a scan comes. */
+		if (!(folio->history & PROBATIONARY))
+			folio_set_uses(folio, 1);
+		lru_sort_in(lru, folio);
+		return NULL;
+	}
+	folio = lru_inactive_tail(lru);
+	stop_waiting(lru, folio);
+	if (lru_sort_in(lru, folio))
+		return NULL;
+	tuned(lru)->batch = 0;
+	return folio;
 }
 
 static struct pc_folio *tuned_age(struct lru *lru)
 {
-	unsigned long target = inactive_target(lru);
+	unsigned long target;
 
-	if (lru->inactive.pages < target) {
-		age_active(lru);
-		return NULL;
-	}
-	lru->tuned.surplus = lru->inactive.pages - target;
-	return age_inactive(lru);
+	if (acts_as_lru(lru))
+		return age_as_lru(lru);
+	target = inactive_target(lru);
+	if (lru->inactive.pages >= target)
+		return age_inactive(lru, target);
+	age_active(lru);
+	return NULL;
 }
 
 static uint64_t tuned_evict(struct lru *lru, struct pc_folio *folio)
@@ -340,7 +413,7 @@ static uint64_t tuned_evict(struct lru *lru, struct pc_folio *folio)
 	       (folio_test(folio, FOLIO_READAHEAD) ? NEVER_USED : 0);
 }
 
-const struct lru_policy lru_tuned = {
+const struct lru_policy policy_tuned = {
 	.name = "tuned",
 	.admit = tuned_admit,
 	.refault = tuned_refault,

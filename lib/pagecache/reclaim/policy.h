@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The interface of an eviction policy, and the list operations that one may
- * use. To add a policy, write its table and list that in policies[] in lru.c.
+ * use. To add a policy, write its table in a file policy-NAME.c, and add
+ * a line to policies.def.
  *
  * A hit does not call the policy. It raises the folio's `uses` and sets its
  * `used_at`, and the policy reads those when the folio reaches the tail of its
@@ -28,9 +29,10 @@
 
 struct lru_policy {
 	const char *name;
-	/* The list for a folio that has no shadow. */
+	/* Optional: the list for a folio that has no shadow, if not the
+	 * inactive. */
 	enum lru_state (*admit)(struct lru *lru, struct pc_folio *folio);
-	/* The list for one whose shadow holds `cookie`. */
+	/* Optional: the same for one whose shadow holds `cookie`. */
 	enum lru_state (*refault)(struct lru *lru, struct pc_folio *folio,
 				  uint64_t cookie);
 	/*
@@ -44,29 +46,53 @@ struct lru_policy {
 	 */
 	void (*remove)(struct lru *lru, struct pc_folio *folio);
 	uint64_t remove_mask;
-	/* The cookie for this folio's shadow. It is cut to LRU_COOKIE_BITS. */
+	/* Optional: the cookie for this folio's shadow. It is cut to
+	 * LRU_COOKIE_BITS. */
 	uint64_t (*evict)(struct lru *lru, struct pc_folio *folio);
 	/* How the policy would spend more memory. */
 	enum refault_model model;
 };
 
-extern const struct lru_policy lru_classic, lru_tuned;
+/* The policy's own state, as a structure of its choice. */
+#define POLICY_STATE(lru, type)                                             \
+	({                                                                  \
+		_Static_assert(sizeof(type) <= sizeof((lru)->policy_state), \
+			       "it must fit");                              \
+		(type *)(void *)(lru)->policy_state;                        \
+	})
+
+#define POLICY(name) extern const struct lru_policy policy_##name;
+#include "policies.def"
+#undef POLICY
+
+/* lists.c */
 
 /* Moves a listed folio to the head of a list, which may be its own. */
 void lru_move(struct lru *lru, struct pc_folio *folio, enum lru_state state);
 
-/* The folio is on that list already. */
-static inline void lru_send_to_tail(struct lru_list *list,
-				    struct pc_folio *folio)
-{
-	cds_list_del(&folio->link);
-	cds_list_add_tail(&folio->link, &list->folios);
-}
+/*
+ * Moves a listed folio to the place on the inactive list that it would have if
+ * that were in LRU order. False if it was the tail, and is still.
+ */
+bool lru_sort_in(struct lru *lru, struct pc_folio *folio);
 
 /* The list must not be empty. */
-static inline struct pc_folio *lru_tail(struct lru_list *list)
+struct pc_folio *lru_inactive_tail(struct lru *lru);
+
+static inline struct pc_folio *lru_active_tail(struct lru *lru)
 {
-	return cds_list_entry(list->folios.prev, struct pc_folio, link);
+	return cds_list_entry(lru->active.folios.prev, struct pc_folio, link);
+}
+
+/* For lru.c. */
+void lists_init(struct lru *lru);
+void lists_add(struct lru *lru, struct pc_folio *folio, enum lru_state state);
+/* Resizes the stack, whose epochs may change their length. */
+void lists_resize(struct lru *lru, unsigned long capacity);
+
+static inline unsigned long *lru_pages_on(struct lru *lru, enum lru_state state)
+{
+	return state == LRU_ACTIVE ? &lru->active.pages : &lru->inactive.pages;
 }
 
 /* Less than the capacity by what is free, pinned or on its way out. */
@@ -77,7 +103,7 @@ static inline unsigned long lru_pages(const struct lru *lru)
 
 static inline uint32_t lru_clock(struct lru *lru)
 {
-	return atomic_load_explicit(&lru->clock, memory_order_relaxed);
+	return stack_now(&lru->stack);
 }
 
 static inline uint32_t folio_used_at(struct pc_folio *folio)

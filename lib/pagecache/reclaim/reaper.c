@@ -166,6 +166,8 @@ int reaper_start(struct pc_cache *cache)
 	CDS_INIT_LIST_HEAD(&reaper->queued);
 	CDS_INIT_LIST_HEAD(&reaper->rcu_done);
 	cache->reaper = reaper;
+	if (cache->pool.simulated)
+		return 0;
 	return spawn_thread(&reaper->thread, "reaper", reaper_main, cache);
 }
 
@@ -173,5 +175,6 @@ void reaper_stop(struct pc_cache *cache)
 {
 	store_relaxed(&cache->reaper->stopping, true);
 	wake_up_all(&cache->reaper->wake);
-	pthread_join(cache->reaper->thread, NULL);
+	if (!cache->pool.simulated)
+		pthread_join(cache->reaper->thread, NULL);
 }

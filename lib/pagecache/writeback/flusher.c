@@ -62,6 +62,8 @@ static void set_failing(struct pc_mapping *mapping, bool failing)
 		counter = domain_counter(mapping);
 		add_relaxed(counter, 1);
 		wb->nr_failing++;
+		/* Its retry may be due before the flusher's timer. */
+		wake_up_all(&wb->wake);
 		store_relaxed(&mapping->failing, counter);
 	} else if (!failing && counter) {
 		sub_relaxed(counter, 1);
@@ -238,6 +240,8 @@ int flusher_start(struct pc_cache *cache)
 	 */
 	work_queue_init(&wb->workers, "writeback", WORK_MAX_THREADS);
 	cache->writeback = wb;
+	if (cache->pool.simulated)
+		return 0;
 	return spawn_thread(&wb->thread, "flusher", flusher_main, cache);
 }
 
@@ -245,5 +249,6 @@ void flusher_stop(struct pc_cache *cache)
 {
 	store_relaxed(&cache->writeback->stopping, true);
 	wake_up_all(&cache->writeback->wake);
-	pthread_join(cache->writeback->thread, NULL);
+	if (!cache->pool.simulated)
+		pthread_join(cache->writeback->thread, NULL);
 }

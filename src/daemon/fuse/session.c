@@ -1,21 +1,25 @@
 // SPDX-License-Identifier: MIT
 /* Mounts through libfuse, and agrees with the kernel on what each side does. */
+#include <dirent.h>
 #include <poll.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
-#include <sys/wait.h>
 
 #include "common/escape.h"
 #include "daemon/fuse/ops.h"
+#include "daemon/source/mount-table.h"
 
 #define DEVICE "/dev/fuse"
 /* Shared mappings of direct_io files. Linux 6.7; not in older headers. */
 #define INIT_DIRECT_IO_ALLOW_MMAP (1ULL << 36)
 /* RELEASE is a background request, and should not queue behind mmap's I/O. */
 #define MAX_BACKGROUND 64
+
+/* Ample for fusermount3 to unmount. */
+#define HELPER_MS 2000
 
 /* Set between INIT and its reply: what to add to the reply's flags. */
 static _Thread_local bool replying_to_init;
@@ -299,18 +303,34 @@ void session_end(struct pagefs *fs)
 	dir_handles_destroy(fs);
 }
 
-void session_abort(struct pagefs *fs)
+/*
+ * Closing a file can wait for the source, so the helper must close none of ours
+ * before it has done its work, and we cannot wait for it to end.
+ */
+static void unmount_through_helper(struct pagefs *fs)
 {
 	char *argv[] = { "fusermount3", "-uzq", "--", fs->mountpoint, NULL };
-	struct pollfd device = { fuse_session_fd(fs->session), 0, 0 };
-	bool unmounted = poll(&device, 1, 0) > 0;
+	struct pollfd table = { open(MOUNT_TABLE, O_RDONLY), POLLPRI, 0 };
+	DIR *fds = opendir("/proc/self/fd");
+	struct dirent *entry;
 	pid_t helper;
 
-	/* Workers may still write to this number, so it must not be reused. */
-	dup2(open("/dev/null", O_RDWR), device.fd);
-	if (unmounted || is_premounted(fs->mountpoint) ||
-	    !umount2(fs->mountpoint, MNT_DETACH))
-		return;
+	while (fds && (entry = readdir(fds)))
+		fcntl((int)strtol(entry->d_name, NULL, 10), F_SETFD, 0);
+	if (fds)
+		closedir(fds);
 	if (!posix_spawnp(&helper, *argv, NULL, NULL, argv, environ))
-		waitpid(helper, NULL, 0);
+		poll(&table, 1, HELPER_MS);
+}
+
+void session_abort(struct pagefs *fs)
+{
+	struct mount_entry mount;
+
+	/* Workers may still write to this number, so it must not be reused. */
+	dup2(open("/dev/null", O_RDWR), fuse_session_fd(fs->session));
+	if (!mount_at_path(fs->mountpoint, 0, &mount) &&
+	    mount.dev == fs->source->mount_dev &&
+	    umount2(fs->mountpoint, MNT_DETACH))
+		unmount_through_helper(fs);
 }

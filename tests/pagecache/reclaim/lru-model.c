@@ -69,7 +69,6 @@ static bool read_one(struct model *model, long position)
 	}
 	if (folio_test(folio, FOLIO_READAHEAD)) {
 		folio_clear(folio, FOLIO_READAHEAD);
-		lru_set_use_time(&model->lru, folio);
 	} else {
 		lru_touch(&model->lru, folio);
 	}

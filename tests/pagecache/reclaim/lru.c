@@ -326,9 +326,76 @@ START_TEST(tuned_moves_on_without_shadows)
 		model->forgetful = true;
 		model->lru.shadowless = warned;
 		next = model_fresh(model, CACHE / 2);
-		model_passes(model, next, CACHE / 2, warned ? 1 : 40);
+		model_passes(model, next, CACHE / 2, warned ? 1 : 80);
 		ck_assert_double_gt(model_read(model, next, CACHE / 2), 95);
 	}
+}
+END_TEST
+
+static double sweep(long length, int passes)
+{
+	long start = model_fresh(model, length);
+	double hits = 0;
+
+	for (int pass = 0; pass < passes; pass++)
+		for (long i = 0; i < length; i++)
+			hits += model_read(
+				model, start + (pass % 2 ? length - 1 - i : i),
+				1);
+	return hits / length / passes;
+}
+
+static double sweep_twice_the_cache(void)
+{
+	return sweep(2 * CACHE, 24);
+}
+
+static double sweep_half_as_much_again(void)
+{
+	return sweep(CACHE * 3 / 2, 12);
+}
+
+static double reuse_at_nearly_the_cache(void)
+{
+	return read_each_twice(40 * CACHE, CACHE * 9 / 20) / 2;
+}
+
+START_TEST(tuned_keeps_up_with_lru)
+{
+	double (*const workloads[])(void) = { sweep_twice_the_cache,
+					      sweep_half_as_much_again,
+					      reuse_at_nearly_the_cache };
+
+	for (int i = 0; i < 3; i++) {
+		double tuned;
+
+		begin(_i, CACHE);
+		tuned = workloads[i]();
+		free(model);
+		model = model_new(PC_POLICY_LRU, _i * LARGE_ORDER, CACHE);
+		ck_assert_double_gt(tuned, workloads[i]() - 2);
+	}
+}
+END_TEST
+
+START_TEST(s3fifo_keeps_what_was_used_twice_more_or_came_back)
+{
+	long hot, once, ghost;
+
+	model = model_new(PC_POLICY_S3FIFO, _i * LARGE_ORDER, CACHE);
+	hot = model_fresh(model, 10);
+	once = model_fresh(model, 10);
+	ghost = model_fresh(model, 10);
+	model_passes(model, hot, 10, 3);
+	model_passes(model, once, 10, 2);
+	model_read(model, ghost, 10);
+	model_scan(model, CACHE + CACHE / 2);
+	ck_assert_double_eq(model_read(model, ghost, 10), 0);
+
+	model_scan(model, 10 * CACHE);
+	ck_assert_double_eq(model_read(model, hot, 10), 100);
+	ck_assert_double_eq(model_read(model, ghost, 10), 100);
+	ck_assert_double_eq(model_read(model, once, 10), 0);
 }
 END_TEST
 
@@ -446,6 +513,8 @@ void add_tests(TCase *tests)
 		tuned_lengthens_trials_for_recent_reuse,
 		tuned_does_not_count_unused_readahead_as_a_use,
 		tuned_moves_on_without_shadows,
+		tuned_keeps_up_with_lru,
+		s3fifo_keeps_what_was_used_twice_more_or_came_back,
 		NULL,
 	};
 

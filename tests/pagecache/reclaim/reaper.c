@@ -3,6 +3,7 @@
  * Freeing what a trim has detached, however it lies in the pool and the lists.
  */
 #include "pagecache/reclaim/internal.h"
+#include "pagecache/reclaim/policy-tuned.h"
 
 #include "../fixture.h"
 
@@ -154,22 +155,25 @@ START_TEST(freed_descriptors_refuse_references)
 }
 END_TEST
 
+static unsigned long waiting_pages(void)
+{
+	return POLICY_STATE(&cache->lruvec->lru, struct tuned)->waiting;
+}
+
 START_TEST(the_policy_hears_of_readahead_that_leaves_in_a_run)
 {
-	struct file *ahead, *scan;
+	struct file *file;
 
 	start(PAGE);
-	scan = hole_new(4 * CACHE_SIZE);
-	ahead = hole_new(64 * PAGE);
-	read_range(scan, 0, 2 * CACHE_SIZE);
-	pc_willneed(ahead->mapping, 0, 64 * PAGE);
+	file = hole_new(4 * CACHE_SIZE);
+	read_range(file, 0, 2 * CACHE_SIZE);
+	pc_willneed(file->mapping, 3 * CACHE_SIZE, 64 * PAGE);
 	wait_until(work_queue_idle(&cache->readers));
-	read_range(scan, 2 * CACHE_SIZE, 2 * MIB);
-	ck_assert_uint_gt(cache->lruvec->lru.tuned.waiting, 1);
-	truncate_and_drain(ahead, 0);
-	ck_assert_uint_eq(cache->lruvec->lru.tuned.waiting, 0);
-	file_close(ahead);
-	file_close(scan);
+	read_range(file, 2 * CACHE_SIZE, 2 * MIB);
+	ck_assert_uint_gt(waiting_pages(), 1);
+	truncate_and_drain(file, 3 * CACHE_SIZE / PAGE);
+	ck_assert_uint_eq(waiting_pages(), 0);
+	file_close(file);
 	stop_cache();
 }
 END_TEST

@@ -80,6 +80,27 @@ START_TEST(tuned_keeps_part_of_a_long_loop)
 }
 END_TEST
 
+/* 150 MiB through 64 MiB, once the cache is full of other files. */
+START_TEST(tuned_takes_up_a_loop_by_its_third_pass)
+{
+	struct file *others[4], *file;
+
+	begin(1);
+	for (int i = 0; i < 4; i++) {
+		others[i] = hole_new(CACHE / 3);
+		percent_fetched(others[i], 1 + _i);
+	}
+	file = hole_new(CACHE / 64 * 150);
+	/* Files that were used twice keep their place for two more passes. */
+	percent_fetched(file, 2 + 2 * _i);
+	ck_assert_double_lt(percent_fetched(file, 1), 65);
+	for (int i = 0; i < 4; i++)
+		file_close(others[i]);
+	file_close(file);
+	stop_cache();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	/* From a cold cache, and then from a full one. */
@@ -87,4 +108,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, new_working_set_takes_over_by_refaults, 0,
 			    VARIANTS);
 	tcase_add_loop_test(tests, tuned_keeps_part_of_a_long_loop, 0, 2);
+	tcase_add_loop_test(tests, tuned_takes_up_a_loop_by_its_third_pass, 0,
+			    2);
 }
