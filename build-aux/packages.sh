@@ -8,7 +8,7 @@ top_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Enough to build pagefs and to mount it.
 # shellcheck disable=SC2034 # for those who source this
 build_packages=(gcc libc6-dev make autoconf automake libtool pkgconf fuse3
-	libfuse3-dev libmount-dev liburcu-dev libseccomp-dev)
+	libfuse3-dev libmount-dev liburcu-dev libseccomp-dev systemtap-sdt-dev)
 
 tell() {
 	printf '%s: %s\n' "$0" "$*" >&2

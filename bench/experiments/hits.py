@@ -11,6 +11,7 @@ import statistics
 from pathlib import Path
 from typing import Iterator
 
+from harness import patterns
 from harness.catalog import Suite
 from harness.table import Table
 from harness.trial import Failed, Skipped, Trial, figures
@@ -23,8 +24,11 @@ SUITE = Suite('hits', packages='zstd', mounts=False, legend={
 AMPLE = '--shadow-limit', GIB
 PEERS = {'lru': 'LRU', 'arc': 'ARC', 's3fifo': 'S3-FIFO', 'lirs': 'LIRS',
          'opt': 'OPT'}
-POLICIES = 'classic classic-default tuned tuned-default'
+# Our lru and s3fifo have a suffix, to tell them from the peers of those names.
+POLICIES = 'lru-ours s3fifo-ours classic classic-default tuned tuned-default'
 SYNTHETIC_PAGES = 65536
+PATTERNS = 200
+PATTERN_CACHE = 2048
 
 TUNING_CREDIT = (
     'OLTP, P3 and P6 are from Megiddo and Modha, "ARC: A Self-Tuning, Low '
@@ -88,7 +92,7 @@ def record_means(trial: Trial) -> None:
 
 
 def replay_all(trial: Trial, scanned_caches: int) -> None:
-    policy = trial.row.removesuffix('-default')
+    policy, _, variant = trial.row.partition('-')
     for name, pages, peers in workloads(trial):
         row = f'{name}/{pages}'
         if trial.row == 'published':
@@ -97,7 +101,7 @@ def replay_all(trial: Trial, scanned_caches: int) -> None:
             trial.record(trial.row, replay(
                 trial, unpack(trial, name), pages, '--policy', policy,
                 '--scan', scanned_caches * pages,
-                *(AMPLE if policy == trial.row else ()))['hits'], row)
+                *(() if variant == 'default' else AMPLE))['hits'], row)
     record_means(trial)
 
 
@@ -113,7 +117,8 @@ def policy_table(table: Table) -> None:
     for metric, heading in PEERS.items():
         table.column(metric, heading, 'plain')
     for metric in POLICIES.split():
-        table.column(metric, metric.replace('-default', ' 2%'), 'plain')
+        heading = metric.removesuffix('-ours').replace('-default', ' 2%')
+        table.column(metric, heading, 'plain')
     table.chart('tuned')
     table.note('Percentages, for TRACE/CACHE-PAGES at max_folio=4k and '
                'readahead=0. Shadows are ample, but for "2%", the default '
@@ -192,3 +197,34 @@ def folios(trial: Trial) -> None:
                          ('large', replay(trial, trace, 16384, '--large'))):
         for metric in 'hits', 'fetched':
             trial.record(f'{kind}-{metric}', result[metric])
+
+
+def patterns_table(table: Table) -> None:
+    for metric in 'lru', 'tuned', 'behind':
+        table.column(metric, metric, 'plain')
+    table.note(f'Percentages, for the patterns where tuned is furthest behind '
+               f'of {PATTERNS}, by how many caches of {PATTERN_CACHE} pages '
+               'they run for. Sizes are in caches; A+B interleaves two '
+               'shapes, and A>B has one follow the other. "over-2" counts '
+               'those that are more than 2 points behind.')
+
+
+@SUITE.experiment(
+    'hits-patterns', 'a search for the pattern where tuned loses most to LRU',
+    '10 40', patterns_table, seconds=lambda config: 30, deterministic=True)
+def worst_patterns(trial: Trial) -> None:
+    trace, results = trial.dir / 'trace', {}
+    for name in patterns.names(PATTERNS):
+        trace.write_text(''.join(f'{block}\n' for block in patterns.blocks(
+            name, PATTERN_CACHE, int(trial.row) * PATTERN_CACHE)))
+        hits = {policy: replay(trial, trace, PATTERN_CACHE, *AMPLE, '--policy',
+                               policy)['hits'] for policy in ('lru', 'tuned')}
+        results[name] = hits | {'behind': hits['lru'] - hits['tuned']}
+    worst = sorted(results, key=lambda name: -results[name]['behind'])
+    for name in dict.fromkeys([*worst[:5], 'sweep-1.5', 'sweep-2']):
+        trial.record_all(results[name], f'{trial.row}/{name}')
+    for policy in 'lru', 'tuned':
+        trial.record(policy, statistics.mean(
+            hits[policy] for hits in results.values()), f'{trial.row}/mean')
+    trial.record('behind', sum(hits['behind'] > 2 for hits in
+                               results.values()), f'{trial.row}/over-2')

@@ -28,6 +28,7 @@ SUITE = Suite('io', packages='fio bonnie++ mergerfs rclone', settings={
     'pagefs-128k': 'pagefs -o readahead=128k',
     'kernel-128k': "the slow source, with the kernel's readahead of 128 KiB",
     'uncached': 'the slow source, with no readahead',
+    'kernel-cache': 'pagefs with a kernel_cache that holds the file',
     'local': 'pagefs over the disk, for its hot rate',
 })
 
@@ -49,6 +50,9 @@ CPU_NOTE = "CPU times include the daemon's polling."
 def mount_with_data(trial: Trial, size: int) -> Mount:
     os.link(trial.shared / 'data', source_of(trial) / 'data')
     forget(trial.shared / 'data')
+    if trial.row == 'kernel-cache':
+        return mount_row(trial, 'pagefs', f'kernel_cache={size}',
+                         f'cache_size={3 * size}')
     mount = mount_row(trial, trial.row)
     if trial.row.startswith('floor'):
         mount.create('data', size)
@@ -60,6 +64,7 @@ def hot_read_table(table: Table) -> None:
         rate_columns(table, name, heading)
         for other in 'floor', 'floor-ram', 'kernel', 'mergerfs':
             table.compare(name, 'pagefs', other)
+        table.compare(name, 'kernel-cache', 'kernel')
     table.chart('1M-1')
     table.chart('4k-1')
     table.note(f'The file is {iec(table.config["hot"])}. {CPU_NOTE}')
@@ -67,14 +72,17 @@ def hot_read_table(table: Table) -> None:
 
 @SUITE.experiment(
     'hot-read', 'reads of a cached file',
-    'pagefs floor floor-ram kernel mergerfs rclone', hot_read_table,
+    'pagefs kernel-cache floor floor-ram kernel mergerfs rclone',
+    hot_read_table,
     seconds=lambda config: 1.5 + config['hot_ms'] / 250 + config['hot'] / GIB,
     prepare=lambda t: make_data(t.shared / 'data', t.config['hot']))
 def hot_read(trial: Trial) -> None:
     size = trial.config['hot']
     mount = mount_with_data(trial, size)
     if not trial.row.startswith('floor'):
-        check_data(mount.dir / 'data', size)
+        # The second read is what fills a cache in the kernel.
+        for _ in range(2):
+            check_data(mount.dir / 'data', size)
     misses = mount.counters()['misses'] if mount.cache == 'pagefs' else None
     for name, (_, *options) in HOT_READS.items():
         run_fio(mount, name, size, '--readonly', '--norandommap',
@@ -235,6 +243,19 @@ def small_files(trial: Trial) -> None:
             expect('files found', len(output.splitlines()), '==', files)
     if tree.exists():
         raise Failed('the tree is still there')
+
+
+@SUITE.experiment('churn', 'making small files, and removing them', NAME_ROWS,
+                  lambda table: phases_table(table, {'churn': 'files'}),
+                  seconds=lambda config: 0.3 + config['names'] / 4000,
+                  runs=lambda config: 7)
+def churn(trial: Trial) -> None:
+    mount = mount_row(trial, trial.row)
+    phase = Phase(mount, 'churn')
+    trial.run('churn', mount.dir, trial.config['names'])
+    phase.end(trial.config['names'])
+    if any(mount.dir.iterdir()):
+        raise Failed('files are left')
 
 
 @SUITE.experiment('bonnie', "bonnie++'s create and delete", NAME_ROWS,

@@ -16,8 +16,11 @@ SUITE = Suite('xarray', packages='libjudy-dev', mounts=False, settings={
     'one-load': 'no second load',
     'replace': 'the cursor steps through the batch and calls xas_replace',
     'cut': 'xa_trim, with its grace period and freeing',
+    'leak': 'the old object is never freed',
+    'defer': 'xa_defer_free',
+    'synchronize': 'xa_synchronize, then free',
     'libxarray': 'this library; a row in -2 has two threads, on one map',
-    'linux': "the kernel's XArray, from KERNEL_XARRAY",
+    'linux': "the kernel's XArray, from KERNEL_XARRAY, with our lock",
     'judy': 'JudyL, which has no locks: two writers share a mutex',
     'lfht': "liburcu's hash table, at its final size from the start",
 })
@@ -81,6 +84,23 @@ def search(trial: Trial) -> None:
                         trial.config['many'])
 
 
+def replace_table(table: Table) -> None:
+    table.column('replace', 'each', 'ns')
+    table.compare('replace', 'defer', 'leak')
+    table.compare('replace', 'synchronize', 'defer')
+    table.note('Each allocates an object of 64 bytes and stores it over '
+               'another. The time runs until all that will be freed is free.')
+
+
+@SUITE.experiment(
+    'xarray-replace', 'replacing objects, and freeing the old ones',
+    'leak defer synchronize', replace_table,
+    seconds=lambda config: config['few'] / 2e6)
+def replace(trial: Trial) -> None:
+    trial.record_output(trial.config.build / 'bench/xarray/replace',
+                        trial.row, 4 * trial.config['few'])
+
+
 def map_table(table: Table) -> None:
     for metrics in (('store', 'load', 'random', 'iterate'),
                     ('erase', 'batched', 'destroy', 'trim')):
@@ -116,3 +136,4 @@ declare_map('xarray-dense', 'a large map of consecutive keys', 'many', 1)
 declare_map('xarray-sparse', 'a large map of every 7th key', 'many', 7)
 declare_map('xarray-small', 'a small map of consecutive keys', 'few', 1)
 declare_map('xarray-thin', 'a small map of every 61st key', 'few', 61)
+declare_map('xarray-lone', 'a small map with one key to a leaf', 'few', 64)

@@ -12,9 +12,6 @@
  */
 #define LONGEST_PAUSE 64
 
-/* Bounds the race that lock_drop() describes. */
-#define SLEEP_MS 2
-
 void xa_lock_wait(unsigned int *lock)
 {
 	for (int pause = 4; pause <= LONGEST_PAUSE; pause *= 2) {
@@ -25,7 +22,7 @@ void xa_lock_wait(unsigned int *lock)
 	}
 	while (__atomic_exchange_n(lock, LOCK_AWAITED, __ATOMIC_ACQUIRE) !=
 	       LOCK_FREE)
-		futex_wait(lock, LOCK_AWAITED, SLEEP_MS);
+		futex_wait(lock, LOCK_AWAITED, WAIT_FOREVER);
 }
 
 void xa_lock_wake(unsigned int *lock)

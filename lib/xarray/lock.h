@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The sleeping lock of arrays and pools: four bytes, and one locked instruction
- * to take and drop it, where a pthread mutex has forty bytes and two. Those two
- * would be most of the cost of a store.
+ * The sleeping lock of arrays and pools: the usual futex mutex of three states,
+ * inline and in four bytes, where a pthread mutex has forty.
  *
  * Lock order: array, pool, deferred nodes. The shrinker goes from a pool to an
  * array, so it only tries.
@@ -36,16 +35,15 @@ static inline void lock_take(unsigned int *lock)
 }
 
 /*
- * A waiter that announces itself between this load and store is not woken. It
- * hardly ever gets to sleep, since the futex call sees the store. If the holder
- * is preempted just there, the worst result is that it sleeps out its timeout.
+ * No waiter is left asleep. One goes to sleep only if the kernel finds the word
+ * LOCK_AWAITED, and only this exchange takes that value away, so it sees it and
+ * wakes someone. That thread sets LOCK_AWAITED again, whether it then gets the
+ * lock or sleeps, and so the next drop wakes another.
  */
 static inline void lock_drop(unsigned int *lock)
 {
-	unsigned int state = READ_ONCE(*lock);
-
-	store_release(*lock, LOCK_FREE);
-	if (unlikely(state == LOCK_AWAITED))
+	if (unlikely(__atomic_exchange_n(lock, LOCK_FREE, __ATOMIC_RELEASE) ==
+		     LOCK_AWAITED))
 		xa_lock_wake(lock);
 }
 

@@ -5,9 +5,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "defer.h"
 #include "lock.h"
 #include "pool.h"
 #include "xarray-internal.h"
@@ -23,13 +23,8 @@ _Static_assert(sizeof(struct xa_chunk) <= XA_CHUNK_SIZE, "a chunk must fit");
 _Static_assert(XA_SLOT_BITS != 6 || XA_NODE_COST <= 600,
 	       "a dense entry must cost under 10 bytes");
 
-/*
- * A pool with this many deferred nodes waits for them rather than grow. The
- * wait is bounded, as the reader that holds them up may be waiting for us.
- */
+/* A pool with this many deferred nodes waits for them rather than grow. */
 #define BACKLOG_LIMIT XA_CHUNK_NODES
-#define BACKLOG_POLL_NS 100000
-#define BACKLOG_POLLS 500
 
 /* No one call may ask for more nodes; only an absurd split would. */
 #define RESERVE_LIMIT (1UL << 24)
@@ -159,14 +154,12 @@ static void chain_free(struct xa_pool *pool, struct xa_node **chain,
 /* Drops the lock while it waits. */
 static void wait_for_backlog(struct xa_pool *pool)
 {
-	static const struct timespec poll = { .tv_nsec = BACKLOG_POLL_NS };
-
 	for (int i = 0; i < BACKLOG_POLLS; i++) {
 		if (!cds_list_empty(&pool->roomy) ||
-		    pool->deferred < BACKLOG_LIMIT || read_ongoing())
+		    READ_ONCE(pool->deferred) < BACKLOG_LIMIT || read_ongoing())
 			return;
 		lock_drop(&pool->lock);
-		nanosleep(&poll, NULL);
+		backlog_pause();
 		lock_take(&pool->lock);
 	}
 }
@@ -243,16 +236,19 @@ void xa_pool_put(struct xa_pool *pool, struct xa_node **nodes, unsigned int nr)
 	lock_drop(&pool->lock);
 }
 
-void xa_pool_retire(struct xa_pool *pool, struct xa_node **nodes,
+void xa_pool_retire(const struct xarray *xa, struct xa_node **nodes,
 		    unsigned int nr)
 {
-	lock_take(&pool->lock);
-	for (unsigned int i = 0; i < nr; i++)
-		xa_pool_untrack_locked(pool, nodes[i]);
-	stat_add(pool->nodes, -(unsigned long)nr);
-	stat_add(pool->deferred, nr);
-	lock_drop(&pool->lock);
-	xa_defer(nodes, nr);
+	struct xa_pool *pool = pool_of(xa);
+
+	if (xa->flags & XA_FLAGS_TRACK_VALUES) {
+		lock_take(&pool->lock);
+		for (unsigned int i = 0; i < nr; i++)
+			xa_pool_untrack_locked(pool, nodes[i]);
+		lock_drop(&pool->lock);
+	}
+	__atomic_add_fetch(&pool->deferred, nr, __ATOMIC_RELAXED);
+	xa_defer_nodes(nodes, nr);
 }
 
 void xa_pool_put_retired(struct xa_node *chain)
@@ -266,7 +262,8 @@ void xa_pool_put_retired(struct xa_node *chain)
 			node_free(pool, chain_pop(&chain));
 		while (++nr < XA_BATCH && chain &&
 		       chunk_of(chain)->pool == pool);
-		stat_add(pool->deferred, -nr);
+		stat_add(pool->nodes, -nr);
+		__atomic_sub_fetch(&pool->deferred, nr, __ATOMIC_RELAXED);
 		lock_drop(&pool->lock);
 	}
 }
@@ -292,10 +289,13 @@ void xa_pool_free(struct xa_pool *pool)
 
 void xa_pool_stats(const struct xa_pool *pool, struct xa_pool_stats *stats)
 {
+	unsigned long all;
+
 	pool = pool_or_default(pool);
-	stats->nodes = READ_ONCE(pool->nodes);
+	all = READ_ONCE(pool->nodes);
 	stats->value_nodes = READ_ONCE(pool->value_nodes);
 	stats->deferred = READ_ONCE(pool->deferred);
+	stats->nodes = all > stats->deferred ? all - stats->deferred : 0;
 	stats->bytes = READ_ONCE(pool->bytes);
 	stats->node_size = XA_NODE_COST;
 }

@@ -22,14 +22,14 @@ struct xa_pool {
 	long fail_after;
 
 	/* Written under the lock, read without. */
-	unsigned long nodes;
+	unsigned long nodes; /* the deferred ones too */
 	unsigned long value_nodes;
-	unsigned long deferred;
 	size_t bytes;
+
+	unsigned long deferred; /* atomic */
 };
 
-/* A node is on its pool's list, on one chain (spare or deferred), or neither.
- */
+/* A node is on its pool's list, on a spare or deferred chain, or neither. */
 union xa_link {
 	struct cds_list_head age;
 	struct {
@@ -118,7 +118,7 @@ void xa_pool_unreserve(struct xa_pool *pool, struct xa_node **spare);
 void xa_pool_put(struct xa_pool *pool, struct xa_node **nodes, unsigned int nr);
 
 /* Untracks unhooked nodes, and frees them after a grace period. */
-void xa_pool_retire(struct xa_pool *pool, struct xa_node **nodes,
+void xa_pool_retire(const struct xarray *xa, struct xa_node **nodes,
 		    unsigned int nr);
 
 /* Frees a chain of retired nodes, of any pools, whose grace period is over. */
@@ -126,8 +126,5 @@ void xa_pool_put_retired(struct xa_node *chain);
 
 void xa_pool_track(struct xa_pool *pool, struct xa_node *node, bool track);
 void xa_pool_untrack_locked(struct xa_pool *pool, const struct xa_node *node);
-
-/* Hands retired nodes to the thread that waits out their grace period. */
-void xa_defer(struct xa_node **nodes, unsigned int nr);
 
 #endif

@@ -85,7 +85,7 @@ void xa_node_clear(struct xa_node *node, struct xa_bits slots)
 static void retire_node(struct xarray *xa, struct xa_node *node)
 {
 	tree_unhooked(xa);
-	xa_pool_retire(pool_of(xa), &node, 1);
+	xa_pool_retire(xa, &node, 1);
 }
 
 void xa_node_review(struct xa_node *node, struct xa_node *child)
@@ -224,7 +224,7 @@ void xa_slot_erase(struct xarray *xa, struct xa_node *node, unsigned int head)
 }
 
 /* The shift is passed down so that leaves, most of a tree, are never read. */
-static void retire_below(struct xa_pool *pool, struct xa_batch *batch,
+static void retire_below(const struct xarray *xa, struct xa_batch *batch,
 			 struct xa_node *node, unsigned int shift)
 {
 	unsigned int offset;
@@ -232,11 +232,11 @@ static void retire_below(struct xa_pool *pool, struct xa_batch *batch,
 	if (shift)
 		bits_for_each(offset, node->with[XA_PRESENT])
 			if (is_child(node->slots[offset]))
-				retire_below(pool, batch,
+				retire_below(xa, batch,
 					     to_child(node->slots[offset]),
 					     shift - XA_SLOT_BITS);
 	if (batch->count == XA_BATCH) {
-		xa_pool_retire(pool, batch->nodes, batch->count);
+		xa_pool_retire(xa, batch->nodes, batch->count);
 		batch->count = 0;
 	}
 	batch->nodes[batch->count++] = node;
@@ -248,6 +248,6 @@ void xa_tree_retire(struct xarray *xa, struct xa_node *top)
 
 	batch.count = 0;
 	tree_unhooked(xa);
-	retire_below(pool_of(xa), &batch, top, top->shift);
-	xa_pool_retire(pool_of(xa), batch.nodes, batch.count);
+	retire_below(xa, &batch, top, top->shift);
+	xa_pool_retire(xa, batch.nodes, batch.count);
 }

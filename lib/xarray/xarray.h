@@ -99,7 +99,14 @@ void xa_read_unlock(void);
 /* Waits for the read sections now open. Not from inside one. */
 void xa_synchronize(void);
 
-/* Waits until the nodes deleted so far are free. Not in a read section. */
+/*
+ * Has release(@object) called once the read sections now open have ended. Does
+ * nothing if @object is no pointer entry, so it takes whatever a store returns.
+ * It may wait while too many objects are pending, and fail with -ENOMEM.
+ */
+int xa_defer_free(void *object, void (*release)(void *object));
+
+/* Waits until all that was deleted or deferred is free. Not while reading. */
 void xa_barrier(void);
 
 /* Pools hold the nodes of any number of arrays, and lock themselves. */

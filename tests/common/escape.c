@@ -36,6 +36,15 @@ START_TEST(each_style_escapes_what_it_must)
 }
 END_TEST
 
+START_TEST(csv_doubles_quotes_and_keeps_to_one_line)
+{
+	char out[64];
+
+	ck_assert_str_eq(escape(out, sizeof(out), "a,\"b\"\n\033", ESCAPE_CSV),
+			 "a,\"\"b\"\"\\n\\x1b");
+}
+END_TEST
+
 START_TEST(long_name_is_cut_between_characters)
 {
 	char out[8];
@@ -65,6 +74,7 @@ TCase *escape_tests(void)
 
 	tcase_add_loop_test(tests, each_style_escapes_what_it_must, 0,
 			    COUNT(names));
+	tcase_add_test(tests, csv_doubles_quotes_and_keeps_to_one_line);
 	tcase_add_test(tests, long_name_is_cut_between_characters);
 	tcase_add_loop_test(tests, escape_size_fits_any_byte, ESCAPE_TEXT,
 			    ESCAPE_PROMETHEUS + 1);

@@ -95,6 +95,7 @@ int main(void)
 	random_state = choose_seed();
 	add_case(suite, "api", add_api_tests);
 	add_case(suite, "cursor", add_cursor_tests);
+	add_case(suite, "defer", add_defer_tests);
 	add_case(suite, "model", add_model_tests);
 	add_case(suite, "pool", add_pool_tests);
 	add_case(suite, "race", add_race_tests);

@@ -45,6 +45,7 @@ void store_order(struct xarray *xa, unsigned long index, unsigned int order,
 
 void add_api_tests(TCase *tests);
 void add_cursor_tests(TCase *tests);
+void add_defer_tests(TCase *tests);
 void add_model_tests(TCase *tests);
 void add_pool_tests(TCase *tests);
 void add_race_tests(TCase *tests);

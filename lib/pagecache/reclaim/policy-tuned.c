@@ -312,12 +312,21 @@ static bool wait_for_reader(struct lru *lru, struct pc_folio *folio)
 	return true;
 }
 
-/* If the tail is deactivated, it goes where its idle time puts it. */
+/*
+ * A folio that is deactivated goes where its idle time puts it. A scan and its
+ * readahead get the room that they need from its own probationary folios.
+ */
 static void age_active(struct lru *lru)
 {
 	struct pc_folio *folio = lru_active_tail(lru);
+	struct pc_folio *newest = lru_active_head(lru);
 
-	if (!give_second_chance(lru, folio))
+	if ((tuned(lru)->waiting ||
+	     regret_sees_scan(&tuned(lru)->regret, lru)) &&
+	    newest->history & ~folio->history & PROBATIONARY &&
+	    !folio_uses(newest))
+		lru_sort_in(lru, newest);
+	else if (!give_second_chance(lru, folio))
 		lru_sort_in(lru, folio);
 }
 

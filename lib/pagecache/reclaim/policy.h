@@ -84,6 +84,11 @@ static inline struct pc_folio *lru_active_tail(struct lru *lru)
 	return cds_list_entry(lru->active.folios.prev, struct pc_folio, link);
 }
 
+static inline struct pc_folio *lru_active_head(struct lru *lru)
+{
+	return cds_list_entry(lru->active.folios.next, struct pc_folio, link);
+}
+
 /* For lru.c. */
 void lists_init(struct lru *lru);
 void lists_add(struct lru *lru, struct pc_folio *folio, enum lru_state state);

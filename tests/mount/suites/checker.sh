@@ -3,7 +3,7 @@
 # shellcheck shell=bash
 
 seconds=${CHECKER_SECONDS:-3}
-for name in strategy_{trim,batch,entry} changing_strategy small_folios scratch; do
+for name in strategy_{trim,batch,entry} changing_strategy small_folios kernel_cache scratch; do
 	time_limit "$name" $((seconds + 150))
 done
 
@@ -20,6 +20,11 @@ test_changing_strategy() {
 
 test_small_folios() {
 	mount_fs cache_size=16M,max_folio=4k,policy=classic
+	checker -t "$seconds" -s "$SRC" "$MNT"
+}
+
+test_kernel_cache() {
+	mount_fs cache_size=16M,kernel_cache=8M,revalidate=never
 	checker -t "$seconds" -s "$SRC" "$MNT"
 }
 
@@ -88,12 +93,17 @@ test_close_to_open_cached_names() {
 	check_both_mounts -x replace,remove
 }
 
+test_close_to_open_kernel_cache() {
+	two_mounts "$on_request,entry_timeout=0,kernel_cache=64M"
+	check_both_mounts
+}
+
 test_close_to_open_background_writeback() {
 	two_mounts cache_size=16M,dirty_limit=1M,dirty_age=0.002,attr_timeout=0.001,entry_timeout=0
 	check_both_mounts -b
 }
 
-for name in disk ramfs sshfs cached_names background_writeback; do
+for name in disk ramfs sshfs cached_names kernel_cache background_writeback; do
 	time_limit "close_to_open_$name" $((seconds + 150))
 done
 

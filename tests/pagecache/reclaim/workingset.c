@@ -26,8 +26,15 @@ static double percent_fetched(struct file *file, int passes)
 	uint64_t before = stats().source_read_bytes;
 	uint64_t size = pc_size(file->mapping);
 
-	while (passes--)
-		read_range(file, 0, size);
+	while (passes--) {
+		/* Readahead that lags would make the result a matter of luck.
+		 */
+		for (uint64_t at = 0; at < size; at += MIB) {
+			read_range(file, at, min_of(MIB, size - at));
+			while (!work_queue_idle(&cache->readers))
+				sched_yield();
+		}
+	}
 	return 100.0 * (stats().source_read_bytes - before) / size;
 }
 
