@@ -11,7 +11,7 @@ from harness.table import Table
 from harness.trial import Trial, expect
 from harness.units import MIB, PAGE
 
-from .fio import make_data, rate_columns, run_fio
+from .fio import check_data, make_data, rate_columns, run_fio
 from .hits import unpack
 
 SUITE = Suite('lab', packages='fio zstd', legend={
@@ -34,16 +34,20 @@ def tracing_table(table: Table) -> None:
 def tracing(trial: Trial) -> None:
     mount = mount_row(trial, 'pagefs')
     make_data(mount.dir / 'data', HOT_SIZE)
+    check_data(mount.dir / 'data', HOT_SIZE)
+    before = mount.counters()
     trace = trial.dir / 'trace'
     recorder = (trial.start('pagefsctl', 'trace', '-o', trace, mount.dir)
                 if trial.row == 'on' else None)
     run_fio(mount, 'read', HOT_SIZE, '--readonly', '--rw=randread', '--bs=4k',
             '--norandommap', '--time_based', '--runtime=1')
+    after = mount.counters()
+    expect('misses', after['misses'], '==', before['misses'])
     if recorder:
         recorder.send_signal(signal.SIGINT)
         expect("the recorder's status", recorder.wait(), '==', 0)
         expect('reads recorded', trace.read_text().count(',read,'), '>=',
-               int(mount.counters()['read_bytes']) // PAGE)
+               (after['read_bytes'] - before['read_bytes']) / PAGE)
 
 
 def speed_table(table: Table) -> None:

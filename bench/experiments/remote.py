@@ -74,7 +74,8 @@ def mount_remote(trial: Trial) -> Mount:
     if trial.row == 'rclone':
         return serve(trial, 'rclone', 'mount', '--config', '/dev/null',
                      '--cache-dir', trial.dir / 'rclone',
-                     '--vfs-cache-mode', 'full', sshfs.dir)
+                     '--vfs-cache-mode', 'full', '--vfs-fast-fingerprint',
+                     sshfs.dir)
     return mount_pagefs(trial, 'pagefs', sshfs.dir,
                         *OPTIONS.get(trial.row, []))
 
@@ -107,25 +108,27 @@ def time_table(table: Table, *pairs: tuple[str, str]) -> None:
     seconds=lambda config: config['tree'] / 70, prepare=make_tree)
 def remote_read(trial: Trial) -> None:
     mount = mount_remote(trial)
-    read_tree(mount)
+    for _ in range(2):
+        read_tree(mount)
     time.sleep(REST_SECONDS)
     trial.record('time', read_tree(mount))
 
 
 @SUITE.experiment(
-    'remote-warm', 'loading a tree that is in no cache', 'warm serial',
-    lambda table: time_table(table, ('serial', 'warm')),
+    'remote-warm', 'loading a tree that is in no cache', 'warm serial sshfs',
+    lambda table: time_table(table, ('serial', 'warm'), ('sshfs', 'warm')),
     seconds=lambda config: config['tree'] / 150, prepare=make_tree)
 def remote_warm(trial: Trial) -> None:
     mount = mount_remote(trial)
-    if trial.row == 'serial':
+    if trial.row != 'warm':
         trial.record('time', read_tree(mount))
     else:
         start = time.monotonic_ns()
         trial.run('pagefsctl', 'warm', mount.dir)
         trial.record('time', time.monotonic_ns() - start)
-    expect('pages resident', mount.counters()['resident_pages'], '==',
-           trial.config['tree'])
+    if mount.cache == 'pagefs':
+        expect('pages resident', mount.counters()['resident_pages'], '==',
+               trial.config['tree'])
 
 
 @SUITE.experiment(

@@ -12,9 +12,8 @@
 #include "truncate.h"
 
 static const struct truncate_strategy *const strategies[] = {
-	&truncate_trim,
-	&truncate_batch,
-	&truncate_entry,
+#define STRATEGY(name) &truncate_##name,
+#include "strategies.def"
 };
 
 const char *pc_strategy_name(unsigned int strategy)

@@ -49,8 +49,9 @@ struct truncate_strategy {
 	void (*remove)(struct invalidation *inv);
 };
 
-extern const struct truncate_strategy truncate_trim, truncate_batch,
-	truncate_entry;
+#define STRATEGY(name) extern const struct truncate_strategy truncate_##name;
+#include "strategies.def"
+#undef STRATEGY
 
 /* split.c: the I/O lock is held exclusively. */
 /* Makes sure that no entry holds both `index` and the page before it. */

@@ -27,7 +27,7 @@ test_each_kind_of_operation_is_recorded() {
 	fileio "open $MNT/file rdwr" "verify 0 4k" "verify 0 4k" "write 8k 100"
 	fallocate -p -o 16K -l 8k "$MNT/file"
 	truncate -s 32k "$MNT/file"
-	pagefsctl drop "$MNT/file"
+	pagefsctl advise dontneed "$MNT/file"
 	rm "$MNT/file"
 	wait_for grep -q ,remove, trace.csv
 	stop_recording
