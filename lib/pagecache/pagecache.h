@@ -343,7 +343,8 @@ struct pc_state {
  */
 #define PC_REFAULT_BUCKETS 17 /* the last takes all that are further */
 
-/* Bucket i counts what took up to 2^i microseconds, and is in no earlier one.
+/*
+ * Bucket i counts what took up to 2^i microseconds, and is in no earlier one.
  */
 #define PC_LATENCY_BUCKETS 26 /* the last takes all that are longer */
 

@@ -16,7 +16,8 @@ struct xa_node *xa_node_new(struct xarray *xa, struct xa_node **spare,
 	return node;
 }
 
-/* Invariant 4. One set bit answers for a whole child, so the test stops there.
+/*
+ * Invariant 4. One set bit answers for a whole child, so the test stops there.
  */
 static void copy_marks(struct xa_node *node, unsigned int offset,
 		       const struct xa_node *child)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* What warm and pin share: bringing a file, or a range of it, into the cache.
+/*
+ * What warm and pin share: bringing a file, or a range of it, into the cache.
  */
 
 #ifndef PAGEFSCTL_LOAD_H
@@ -16,8 +17,10 @@ int load_check_operands(const struct invocation *call);
 /* The part of a file of this size that the command asks for. */
 struct pagefs_range load_range(const struct invocation *call, uint64_t size);
 
-/* Makes the request of that part, in steps. Returns 0, also after Ctrl-C, or an
- * errno. */
+/*
+ * Makes the request of that part, in steps. Returns 0, also after Ctrl-C, or an
+ * errno.
+ */
 int load_file(const struct target *file, const struct invocation *call,
 	      unsigned long request);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* pagefsctl pin. It is all or nothing: it measures, pins, and undoes a failure.
+/*
+ * pagefsctl pin. It is all or nothing: it measures, pins, and undoes a failure.
  */
 
 #include <errno.h>
@@ -96,8 +97,10 @@ static int check_room(const struct pin_mount *mount)
 	if (status)
 		return status;
 	status = target_ioctl(&file, PAGEFS_IOC_MOUNT_STATS, &stats);
-	/* Files that have gone from the source may hold pins. Finding them is
-	 * slow. */
+	/*
+	 * Files that have gone from the source may hold pins. Finding them is
+	 * slow.
+	 */
 	if (!status && !has_room(mount, &stats) &&
 	    !ioctl(file.fd, PAGEFS_IOC_PRUNE))
 		status = target_ioctl(&file, PAGEFS_IOC_MOUNT_STATS, &stats);

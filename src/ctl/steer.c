@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The commands that act on files and trees: warm, unpin, evict, sync and
- * refresh. */
+/*
+ * The commands that act on files and trees: warm, unpin, evict, sync and
+ * refresh.
+ */
 
 #include <errno.h>
 #include <libgen.h>
@@ -86,7 +88,8 @@ int cmd_sync(const struct invocation *call)
 	return send_to_all(call, "syncing", PAGEFS_IOC_SYNC);
 }
 
-/* Whether it must be refreshed through its directory, as it cannot be opened.
+/*
+ * Whether it must be refreshed through its directory, as it cannot be opened.
  */
 static bool needs_parent(const char *path)
 {

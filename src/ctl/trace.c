@@ -31,8 +31,7 @@ struct recorder {
 	FILE *out;
 	void *names; /* a tsearch(3) tree */
 	uint64_t lost;
-	int last_drains; /* left to do after Ctrl-C, on a mount that stays busy
-			  */
+	int last_drains; /* left after Ctrl-C, if the mount stays busy */
 };
 
 static int compare_ids(const void *a, const void *b)
@@ -42,7 +41,8 @@ static int compare_ids(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-/* A path starts with a slash or dots, so no spreadsheet takes it for a formula.
+/*
+ * A path starts with a slash or dots, so no spreadsheet takes it for a formula.
  */
 static void learn_name(struct recorder *recorder,
 		       const struct pagefs_trace_record *record)

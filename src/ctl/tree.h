@@ -25,11 +25,13 @@ struct tree {
 struct tree tree_list(int top);
 void tree_free(struct tree *tree);
 
-/* Opens an entry as open(2) would, if that needs no symlink and no other mount.
+/*
+ * Opens an entry as open(2) would, if that needs no symlink and no other mount.
  */
 int tree_open(int top, const char *path, int flags);
 
-/* Whether an error says only that the entry has gone, or is another thing now.
+/*
+ * Whether an error says only that the entry has gone, or is another thing now.
  */
 bool tree_entry_is_gone(int error);
 

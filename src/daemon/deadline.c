@@ -53,7 +53,8 @@ static _Noreturn void give_up_locked(void)
 		log_error("not all data reached the source");
 		status = EXIT_FAILURE;
 	}
-	/* Whoever reads our output should not have to wait for a child of ours.
+	/*
+	 * Whoever reads our output should not have to wait for a child of ours.
 	 */
 	null = open("/dev/null", O_RDWR);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -67,7 +67,8 @@ int lines_next(struct lines *lines)
 			return -EILSEQ;
 		if (length >= MAX_LINE)
 			return -E2BIG;
-		/* Only names have more than ASCII, and they need only differ.
+		/*
+		 * Only names have more than ASCII, and they need only differ.
 		 */
 		if (unit > 0xff) {
 			lines->text[length++] = (char)(0x80 | unit >> 14);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads a text file line by line, however it was saved, and splits the lines.
+/*
+ * Reads a text file line by line, however it was saved, and splits the lines.
  */
 
 #ifndef REPLAY_LINES_H

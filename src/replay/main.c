@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* pagefs-replay: the command line, and one pass over the trace for all caches.
+/*
+ * pagefs-replay: the command line, and one pass over the trace for all caches.
  */
 
 #include <err.h>
@@ -22,7 +23,8 @@
 #define DEFAULT_SIZES "4M,16M,64M,256M,1G"
 #define MAX_CACHE (16ULL << 40)
 
-/* Each cache plays this many events in a row, and so stays in the CPU's cache.
+/*
+ * Each cache plays this many events in a row, and so stays in the CPU's cache.
  */
 #define BATCH_EVENTS 65536
 

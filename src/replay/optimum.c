@@ -69,7 +69,8 @@ uint64_t optimum_misses(const struct optimum *optimum, size_t nth)
 	return optimum->sizes[nth].misses;
 }
 
-/* One more than the place of the last release by that time that is free, or 0.
+/*
+ * One more than the place of the last release by that time that is free, or 0.
  */
 static size_t find_free(struct frames *frames, uint64_t time)
 {

@@ -199,7 +199,8 @@ static int play_on_file(struct player *player, struct pc_mapping *mapping,
 
 	switch (event->operation) {
 	case PAGEFS_TRACE_READ:
-		/* The file may have grown by a change that is not in the trace.
+		/*
+		 * The file may have grown by a change that is not in the trace.
 		 */
 		if (event->size > pc_size(mapping))
 			pc_truncate(mapping, event->size, NULL, NULL);

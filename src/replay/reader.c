@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Tells a trace's format from its first lines, and turns the rest into events.
+/*
+ * Tells a trace's format from its first lines, and turns the rest into events.
  */
 
 #include "reader.h"
@@ -19,7 +20,8 @@
 /* Of a bad field, a message repeats no more than this. */
 #define SHOWN(text) escape((char[64]){ 0 }, 64, (text), ESCAPE_TEXT)
 
-/* Each parser returns 1 with an event, 0 for a line that has none, or an error.
+/*
+ * Each parser returns 1 with an event, 0 for a line that has none, or an error.
  */
 struct line {
 	struct reader *reader;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads a trace in any of the formats of pagefs-trace(5), an event at a time.
+/*
+ * Reads a trace in any of the formats of pagefs-trace(5), an event at a time.
  */
 
 #ifndef REPLAY_READER_H
@@ -72,7 +73,8 @@ struct reader {
 	uint32_t nr_files;
 };
 
-/* Returns 1 with an event, 0 at the end, or an error with the line and cause.
+/*
+ * Returns 1 with an event, 0 at the end, or an error with the line and cause.
  */
 int reader_next(struct reader *reader, struct event *event, struct why *why);
 void reader_destroy(struct reader *reader);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Prints the results as a table, as a curve of misses against size, or as JSON.
+/*
+ * Prints the results as a table, as a curve of misses against size, or as JSON.
  */
 
 #include "results.h"

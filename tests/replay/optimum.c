@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Compares the optimum, and the policy lru, with the plain forms of their
- * rules. */
+/*
+ * Compares the optimum, and the policy lru, with the plain forms of their
+ * rules.
+ */
 #include <string.h>
 
 #include "replay/optimum.h"

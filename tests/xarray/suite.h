@@ -16,7 +16,8 @@
 			ck_abort_msg("%s", #cond); \
 	} while (0)
 
-/* Sanitizers make the random tests many times slower, so they get fewer runs.
+/*
+ * Sanitizers make the random tests many times slower, so they get fewer runs.
  */
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
 #define REGIONS 12

@@ -40,8 +40,10 @@ static void vec_map(struct pc_folio_vec *vec, uint64_t offset, size_t length)
 	}
 }
 
-/* Counts the uses of the folio vector's folios from the nth on, which were
- * hits. */
+/*
+ * Counts the uses of the folio vector's folios from the nth on, which were
+ * hits.
+ */
 static void note_uses(struct pc_folio_vec *vec, int n, struct pc_ra_state *ra,
 		      uint64_t offset, size_t length)
 {

@@ -41,7 +41,8 @@ struct lru {
 	bool shadowless;
 
 	struct stack stack;
-	/* Pages that were hits, and that LRU would have missed. Hits add to it.
+	/*
+	 * Pages that were hits, and that LRU would have missed. Hits add to it.
 	 */
 	_Atomic unsigned long wins;
 
@@ -98,7 +99,8 @@ void lru_resize(struct lru *lru, unsigned long capacity);
  * made it a refault that was activated.
  */
 bool lru_add(struct lru *lru, struct pc_folio *folio, lru_shadow_t shadow);
-/* Notes one further use. Like the next, it takes no lock and touches no list.
+/*
+ * Notes one further use. Like the next, it takes no lock and touches no list.
  */
 void lru_touch(struct lru *lru, struct pc_folio *folio);
 /*

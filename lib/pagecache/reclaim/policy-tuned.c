@@ -312,20 +312,25 @@ static bool wait_for_reader(struct lru *lru, struct pc_folio *folio)
 	return true;
 }
 
-/*
- * A folio that is deactivated goes where its idle time puts it. A scan and its
- * readahead get the room that they need from its own probationary folios.
- */
+/* A scan and its readahead get room from the scan's probationary folios. */
+static bool scan_pays(struct lru *lru)
+{
+	struct pc_folio *newest = lru_active_head(lru);
+
+	return (tuned(lru)->waiting ||
+		regret_sees_scan(&tuned(lru)->regret, lru)) &&
+	       newest->history & ~lru_active_tail(lru)->history &
+		       PROBATIONARY &&
+	       !folio_uses(newest) && !lru->shadowless && !active_is_stale(lru);
+}
+
+/* A folio that is deactivated goes where its idle time puts it. */
 static void age_active(struct lru *lru)
 {
 	struct pc_folio *folio = lru_active_tail(lru);
-	struct pc_folio *newest = lru_active_head(lru);
 
-	if ((tuned(lru)->waiting ||
-	     regret_sees_scan(&tuned(lru)->regret, lru)) &&
-	    newest->history & ~folio->history & PROBATIONARY &&
-	    !folio_uses(newest))
-		lru_sort_in(lru, newest);
+	if (scan_pays(lru))
+		lru_sort_in(lru, lru_active_head(lru));
 	else if (!give_second_chance(lru, folio))
 		lru_sort_in(lru, folio);
 }

@@ -29,8 +29,10 @@
 
 struct lru_policy {
 	const char *name;
-	/* Optional: the list for a folio that has no shadow, if not the
-	 * inactive. */
+	/*
+	 * Optional: the list for a folio that has no shadow, if not the
+	 * inactive.
+	 */
 	enum lru_state (*admit)(struct lru *lru, struct pc_folio *folio);
 	/* Optional: the same for one whose shadow holds `cookie`. */
 	enum lru_state (*refault)(struct lru *lru, struct pc_folio *folio,
@@ -46,8 +48,10 @@ struct lru_policy {
 	 */
 	void (*remove)(struct lru *lru, struct pc_folio *folio);
 	uint64_t remove_mask;
-	/* Optional: the cookie for this folio's shadow. It is cut to
-	 * LRU_COOKIE_BITS. */
+	/*
+	 * Optional: the cookie for this folio's shadow. It is cut to
+	 * LRU_COOKIE_BITS.
+	 */
 	uint64_t (*evict)(struct lru *lru, struct pc_folio *folio);
 	/* How the policy would spend more memory. */
 	enum refault_model model;

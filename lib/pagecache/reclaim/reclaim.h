@@ -11,8 +11,10 @@
 
 /* lruvec.c */
 int lruvec_init(struct pc_cache *cache, const struct pc_config *config);
-/* Lists new folios, given the shadow that each replaced or 0. Returns the pages
- * of those that were activated as refaults. */
+/*
+ * Lists new folios, given the shadow that each replaced or 0. Returns the pages
+ * of those that were activated as refaults.
+ */
 unsigned long lruvec_add_folios(struct pc_cache *cache,
 				struct folio_batch *batch,
 				const unsigned long *shadows);
@@ -30,8 +32,10 @@ bool lruvec_split_folio(struct pc_folio *head,
 void lruvec_stats(struct pc_cache *cache, struct pc_stats *stats);
 /* For pc_check(): whether the lists are sound, and hold this many pages. */
 const char *lruvec_check(struct pc_cache *cache, long pages);
-/* Counts a read or write as a use, with no lock. The same open file's last one
- * ended at `previous`. */
+/*
+ * Counts a read or write as a use, with no lock. The same open file's last one
+ * ended at `previous`.
+ */
 void folio_mark_accessed(struct pc_cache *cache, struct pc_folio *folio,
 			 uint64_t previous, uint64_t offset, size_t length);
 /* Counts one use of the whole folio, even if it is unused readahead. */

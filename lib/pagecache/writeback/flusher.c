@@ -236,7 +236,8 @@ int flusher_start(struct pc_cache *cache)
 		return -ENOMEM;
 	pthread_mutex_init(&wb->lock, NULL);
 	CDS_INIT_LIST_HEAD(&wb->mappings);
-	/* Far more than one file may use, so that a stalled one stops no other.
+	/*
+	 * Far more than one file may use, so that a stalled one stops no other.
 	 */
 	work_queue_init(&wb->workers, "writeback", WORK_MAX_THREADS);
 	cache->writeback = wb;

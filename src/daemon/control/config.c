@@ -80,7 +80,8 @@ static int apply_tunables(struct pagefs *fs, const struct pc_tunables *tunables,
 		SIZE_TEXT(stats.state.pinned_pages * PC_PAGE_SIZE));
 }
 
-/* The kernel's share falls before ours rises, and rises after ours has fallen.
+/*
+ * The kernel's share falls before ours rises, and rises after ours has fallen.
  */
 static int apply_sizes(struct pagefs *fs, const struct options *old,
 		       const struct options *new, struct why *why)

@@ -14,8 +14,10 @@
 /* A descriptor is closed after one or two of these without use. */
 #define EXPIRY_NS NS_PER_SECOND
 
-/* The kernel is told from our own thread, as a request may hold the root's
- * lock. */
+/*
+ * The kernel is told from our own thread, as a request may hold the root's
+ * lock.
+ */
 void follow_source(struct pagefs *fs)
 {
 	if (!inode_table_follow_source(&fs->inodes))

@@ -23,8 +23,10 @@
 
 #define SWEEP_MS 500
 
-/* A test makes the kernel fill each page again, in 20 us. This is ten times
- * that. */
+/*
+ * A test makes the kernel fill each page again, in 20 us. This is ten times
+ * that.
+ */
 #define AGE_NS_PER_PAGE 200000
 #define MIN_AGE_NS (2 * NS_PER_SECOND)
 
@@ -52,7 +54,8 @@ static bool fits_locked(struct kernel_cache *cache, struct inode *inode)
 	       cache->limit;
 }
 
-/* Lists the inode last. False if it had no reservation, and there is no room.
+/*
+ * Lists the inode last. False if it had no reservation, and there is no room.
  */
 static bool reserve(struct kernel_cache *cache, struct inode *inode)
 {
@@ -215,8 +218,7 @@ void kernel_cache_note_change(struct pagefs *fs, struct inode *inode)
 enum verdict {
 	KEEP,
 	TAKE_BACK,
-	TEST, /* the same, but it stays referenced until it fails the next test
-	       */
+	TEST, /* the same, but it stays referenced */
 };
 
 static enum verdict judge_locked(struct kernel_cache *cache,

@@ -205,8 +205,10 @@ void markers_flush(fuse_req_t req, struct handle *handle)
 	struct probe *probe =
 		can_be_trusted(handle) ? malloc(sizeof(*probe)) : NULL;
 
-	/* From here on the watchdog cannot see the FLUSH, so it must not
-	 * answer. */
+	/*
+	 * From here on the watchdog cannot see the FLUSH, so it must not
+	 * answer.
+	 */
 	if (!probe || !call_claim_reply(current_call->in->unique)) {
 		free(probe);
 		reply_status(req, 0);

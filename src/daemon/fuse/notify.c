@@ -40,7 +40,8 @@ static void raise_to(_Atomic uint64_t *value, uint64_t to)
 		continue;
 }
 
-/* The record comes last, so that nobody relies on a removal that is under way.
+/*
+ * The record comes last, so that nobody relies on a removal that is under way.
  */
 int notify_drop_pages(struct pagefs *fs, struct inode *inode)
 {

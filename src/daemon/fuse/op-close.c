@@ -36,7 +36,8 @@ void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 			err = handle_add_earlier_error(
 				handle, handle_write_back(handle));
 		if (inode_has_locks(inode)) {
-			/* The locks may have covered another handle's writes.
+			/*
+			 * The locks may have covered another handle's writes.
 			 */
 			if (inode_is_dirty(inode))
 				inode_sync(inode, SYNC_TO_SOURCE);

@@ -12,8 +12,10 @@
 /* A copy in the source cannot be interrupted, so a long one is cut short. */
 #define COPY_MAX (64UL << 20)
 
-/* A file that was opened on trust is compared with the source before it
- * changes. */
+/*
+ * A file that was opened on trust is compared with the source before it
+ * changes.
+ */
 static int prepare_write(struct handle *handle, enum keep_privs keep)
 {
 	struct inode *inode = handle->inode;
@@ -44,7 +46,8 @@ int handle_begin_write(struct handle *handle, enum keep_privs keep)
 	return err;
 }
 
-/* The kernel sends no FSYNC after a direct write, and the two are one change.
+/*
+ * The kernel sends no FSYNC after a direct write, and the two are one change.
  */
 static int begin_if_synchronous(struct handle *handle, int flags)
 {
@@ -190,7 +193,8 @@ static ssize_t copy_through_cache(struct handle *from, uint64_t from_offset,
 	return done ? (ssize_t)done : step;
 }
 
-/* The source may share blocks, or have its server copy. -EXDEV if it will not.
+/*
+ * The source may share blocks, or have its server copy. -EXDEV if it will not.
  */
 static ssize_t copy_in_source(struct handle *from, uint64_t from_offset,
 			      struct handle *to, uint64_t to_offset,

@@ -213,8 +213,10 @@ void op_setxattr(fuse_req_t req, fuse_ino_t id, const char *name,
 		 const char *value, size_t size, int flags);
 void op_removexattr(fuse_req_t req, fuse_ino_t id, const char *name);
 
-/* op-flags.c: serves the ioctls of lsattr and chattr, and passes others to
- * control. */
+/*
+ * op-flags.c: serves the ioctls of lsattr and chattr, and passes others to
+ * control.
+ */
 ioctl_handler op_ioctl;
 
 /* op-lock.c */

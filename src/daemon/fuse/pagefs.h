@@ -168,8 +168,10 @@ int session_mount(struct pagefs *fs, struct why *why);
 /* Unmounts, and frees the handles that the kernel never released. */
 void session_end(struct pagefs *fs);
 
-/* For a daemon that cannot wait for its workers: fails every caller, and
- * unmounts. */
+/*
+ * For a daemon that cannot wait for its workers: fails every caller, and
+ * unmounts.
+ */
 void session_abort(struct pagefs *fs);
 
 /* request.c */

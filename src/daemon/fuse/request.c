@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* What is done for a request before its handler runs, and if it is abandoned.
+/*
+ * What is done for a request before its handler runs, and if it is abandoned.
  */
 
 #include "daemon/fuse/ops.h"
@@ -83,7 +84,8 @@ bool request_may_wait(fuse_req_t req)
 
 static bool admit(void *fs, const struct fuse_in_header *in)
 {
-	/* Or a write could land in the directory that a new mount has hidden.
+	/*
+	 * Or a write could land in the directory that a new mount has hidden.
 	 */
 	if (in->nodeid == FUSE_ROOT_ID && (traits_of(in) & NAMES))
 		follow_source(fs);

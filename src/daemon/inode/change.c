@@ -169,7 +169,8 @@ static void record_ours_locked(struct inode *inode,
 		set_racy(inode, racy);
 		if (racy)
 			set_unverified(inode, true);
-		/* Whatever write-back has left there, the file shows no change.
+		/*
+		 * Whatever write-back has left there, the file shows no change.
 		 */
 		if (change->moves_ctime)
 			change->mtime = st->st_mtim;

@@ -314,7 +314,8 @@ bool inode_is_open(struct inode *inode)
 	return open;
 }
 
-/* Stops once it has some to close. Sets *more if any must be looked at again.
+/*
+ * Stops once it has some to close. Sets *more if any must be looked at again.
  */
 static void expire_locked(struct cds_list_head *idle, struct close_list *list,
 			  bool *more)

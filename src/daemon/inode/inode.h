@@ -161,7 +161,8 @@ int change_end(struct inode *inode, struct source_attr *after);
 /* times.c: inside a change, as futimens(2). */
 int inode_set_times(struct inode *inode, const struct timespec times[2]);
 
-/* A caller is reading. True if inode_store_atime() should follow. Never waits.
+/*
+ * A caller is reading. True if inode_store_atime() should follow. Never waits.
  */
 bool inode_note_access(struct inode *inode);
 void inode_store_atime(struct inode *inode);
@@ -179,7 +180,8 @@ int inode_revalidate(struct inode *inode, struct source_attr *attr);
  * change to a clean file, drops what is cached first.
  */
 void inode_getattr(struct inode *inode, struct source_attr *attr);
-/* inode_revalidate() and inode_getattr(), with attributes from past any cache.
+/*
+ * inode_revalidate() and inode_getattr(), with attributes from past any cache.
  */
 int inode_check_source(struct inode *inode);
 void inode_check_size(struct inode *inode);
@@ -224,8 +226,10 @@ ssize_t inode_write(struct inode *inode, struct pc_ra_state *ra,
 		    uint64_t offset, const void *data, size_t length);
 /* Where an append belongs, given where the kernel thinks that the file ends. */
 uint64_t inode_append_offset(struct inode *inode, uint64_t offset);
-/* These three are inside a change. The first needs `from` clean, and open for
- * reading. */
+/*
+ * These three are inside a change. The first needs `from` clean, and open for
+ * reading.
+ */
 ssize_t inode_copy_in_source(struct inode *from, uint64_t from_offset,
 			     struct inode *to, uint64_t to_offset,
 			     size_t length);

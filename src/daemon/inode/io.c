@@ -12,8 +12,10 @@ bool inode_is_append_only(struct inode *inode)
 {
 	bool appends = atomic_load(&inode->fds.file.appends);
 
-	/* A network source shows no flags, but has refused another kind of
-	 * open. */
+	/*
+	 * A network source shows no flags, but has refused another kind of
+	 * open.
+	 */
 	if (appends) {
 		inode_use_fds(inode);
 		appends = !source_file_can_seek(&inode->fds.file);

@@ -134,7 +134,8 @@ static void add_range(struct pinned *pinned, uint64_t start, uint64_t end)
 	pinned->ranges[i].end = end;
 }
 
-/* `wanted` has at most one range. A rule that would change nothing is left out.
+/*
+ * `wanted` has at most one range. A rule that would change nothing is left out.
  */
 static int set_rule_locked(struct pins *pins, const char *path,
 			   const struct pinned *wanted)

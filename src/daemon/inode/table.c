@@ -24,8 +24,10 @@
 #define LRU_SCAN 2
 /* This many freed inodes are about 4 MiB, which is worth giving back. */
 #define TRIM_INODES 4096
-/* With a hundredth of the cache, this is what the memory bound leaves for
- * items. */
+/*
+ * With a hundredth of the cache, this is what the memory bound leaves for
+ * items.
+ */
 #define MIN_ITEM_BYTES (4UL << 20)
 
 /* A tenth of the shortest tick. */
@@ -74,8 +76,10 @@ static bool matches_locked(struct inode *inode, const struct source_attr *attr)
 	/* An earlier mount's device number may have been given out again. */
 	if (is_of_old_mount(inode) && (!birth || birth != attr->birth))
 		return false;
-	/* A file with no name never gets one, so this is another with its
-	 * number. */
+	/*
+	 * A file with no name never gets one, so this is another with its
+	 * number.
+	 */
 	if (inode_is_unlinked(inode) && st->st_nlink && inode_fd(inode) < 0)
 		return false;
 	/*

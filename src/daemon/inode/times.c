@@ -166,8 +166,10 @@ bool inode_note_access(struct inode *inode)
 	int64_t now = read_clock(CLOCK_REALTIME_COARSE), due;
 	bool moves;
 
-	/* The lock's holder may be waiting for the source. The next read will
-	 * do. */
+	/*
+	 * The lock's holder may be waiting for the source. The next read will
+	 * do.
+	 */
 	if ((flags & (MS_NOATIME | MS_RDONLY)) ||
 	    now < atomic_load_explicit(&change->atime_due,
 				       memory_order_relaxed) ||

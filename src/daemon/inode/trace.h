@@ -27,7 +27,8 @@ static inline void trace(struct inode *inode, uint32_t operation,
 					    .outcome = (int)outcome });
 }
 
-/* Takes the oldest records, having started to record. -EBUSY if another does.
+/*
+ * Takes the oldest records, having started to record. -EBUSY if another does.
  */
 int trace_drain(struct inode_table *table, const void *recorder,
 		struct pagefs_trace *out);

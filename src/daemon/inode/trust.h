@@ -80,7 +80,8 @@ struct item *item_new(struct inode_table *table, enum item_kind kind,
 /* Makes it the inode's. The caller keeps its reference. */
 void item_store(struct inode *inode, struct item *item);
 
-/* All that in one, if there is trust. result is the data's size, or an error.
+/*
+ * All that in one, if there is trust. result is the data's size, or an error.
  */
 void item_remember(struct inode *inode, enum item_kind kind, const char *key,
 		   uint64_t asked_at, const void *data, ssize_t result);

@@ -110,13 +110,15 @@ struct inode_table {
 
 	pthread_mutex_t follow_lock; /* see inode_table_follow_source() */
 	int mount_table_fd;
-	/* Held shared while a name changes, and exclusively to wait for that.
+	/*
+	 * Held shared while a name changes, and exclusively to wait for that.
 	 */
 	pthread_rwlock_t rename_lock;
 	atomic_ulong renames;
 
 	pthread_mutex_t lock; /* guards the rest */
-	/* Hash tables whose buckets are tsearch(3) trees, so they never resize.
+	/*
+	 * Hash tables whose buckets are tsearch(3) trees, so they never resize.
 	 */
 	void *by_number[1 << HASH_BITS], *by_name[1 << HASH_BITS];
 	struct cds_list_head all, lru;
@@ -224,7 +226,8 @@ struct inode_kernel {
 	atomic_uint nr_handles, nr_writers;
 	/* data.version when its pages were last removed. */
 	_Atomic uint64_t version;
-	/* The size that it was last told, and the refreshes that it knows of.
+	/*
+	 * The size that it was last told, and the refreshes that it knows of.
 	 */
 	_Atomic uint64_t size, refreshes;
 
@@ -250,7 +253,8 @@ enum inode_state {
 };
 
 struct inode {
-	/* Identity. It changes under the table's lock, and only on a remount.
+	/*
+	 * Identity. It changes under the table's lock, and only on a remount.
 	 */
 	struct inode_table *table;
 	_Atomic dev_t dev;

@@ -145,7 +145,8 @@ int become_writer(struct source_file *file)
 					  0);
 }
 
-/* A read at the end of the file is an access, and utimensat would move ctime.
+/*
+ * A read at the end of the file is an access, and utimensat would move ctime.
  */
 void source_file_touch(struct source_file *file)
 {
@@ -172,7 +173,8 @@ ssize_t source_file_copy(struct source_file *from, uint64_t from_offset,
 						 source_fd(to, FD_WRITE), &out,
 						 length, 0));
 	creds_restore();
-	/* Where it could not share blocks, it went through the kernel's cache.
+	/*
+	 * Where it could not share blocks, it went through the kernel's cache.
 	 */
 	if (result > 0) {
 		posix_fadvise(source_fd(from, FD_READ), (off_t)from_offset,

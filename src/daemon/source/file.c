@@ -88,7 +88,8 @@ int source_file_move(struct source_file *file, int path_fd)
 	return 0;
 }
 
-/* The source lets O_APPEND be cleared once the file is no longer append-only.
+/*
+ * The source lets O_APPEND be cleared once the file is no longer append-only.
  */
 bool source_file_can_seek(struct source_file *file)
 {

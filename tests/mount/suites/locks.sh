@@ -77,6 +77,7 @@ test_waiters_use_up_no_worker_and_each_gets_its_turn() {
 	for i in {1..30}; do
 		spawn fileio "open $MNT/file rdwr,append" "lock-wait write 0 0" "line $i"
 	done
+	# shellcheck disable=SC2154 # set by spawn
 	for i in "${spawned[@]}"; do
 		wait_for is_in_request "$i"
 	done

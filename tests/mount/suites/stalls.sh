@@ -156,6 +156,7 @@ hits_and_monitoring_go_on_beside_waiters() {
 	for ((i = 0; i < $1; i++)); do
 		spawn test ! -e "$MNT/missing-$i"
 	done
+	# shellcheck disable=SC2154 # set by spawn
 	for i in "${spawned[@]}"; do
 		wait_for is_in_request "$i"
 	done

@@ -20,7 +20,7 @@ test_bad_options_get_one_line() {
 	local option
 
 	for option in cache_size={banana,1M,-1G,99999999999T,} shadow_limit=1x \
-		truncate=fast policy=lru max_folio=5k dirty_age=soon colour=blue; do
+		truncate=fast policy=mru max_folio=5k dirty_age=soon colour=blue; do
 		refuses_to_mount "${option%%=*}" -o "$option" "$SRC" "$MNT"
 	done
 }

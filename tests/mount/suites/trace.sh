@@ -27,15 +27,15 @@ test_each_kind_of_operation_is_recorded() {
 	fileio "open $MNT/file rdwr" "verify 0 4k" "verify 0 4k" "write 8k 100"
 	fallocate -p -o 16K -l 8k "$MNT/file"
 	truncate -s 32k "$MNT/file"
-	pagefsctl advise dontneed "$MNT/file"
+	pagefsctl advise "$MNT/file" dontneed
 	rm "$MNT/file"
 	wait_for grep -q ,remove, trace.csv
 	stop_recording
 
 	assert_eq "$(head -n 1 trace.csv)" \
 		time,operation,file,offset,length,outcome,file_id,handle,file_size
-	for record in read,/file,0,4096,{miss,hit} write,/file,8192,100, punch,/file,16384,8192,ok \
-		truncate,/file,32768, dontneed,/file, remove,/file,; do
+	for record in read,/file,0,4096,{miss,hit} write,/file,8192,100,ok punch,/file,16384,8192,ok \
+		truncate,/file,32768,0,ok dontneed,/file remove,/file; do
 		assert_match "$(columns 2-6)" "$record"
 	done
 	columns 1 | sort -nc

@@ -27,7 +27,8 @@ static double percent_fetched(struct file *file, int passes)
 	uint64_t size = pc_size(file->mapping);
 
 	while (passes--) {
-		/* Readahead that lags would make the result a matter of luck.
+		/*
+		 * Readahead that lags would make the result a matter of luck.
 		 */
 		for (uint64_t at = 0; at < size; at += MIB) {
 			read_range(file, at, min_of(MIB, size - at));
