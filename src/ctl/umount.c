@@ -104,7 +104,7 @@ static void ignore_signal(int number)
 /* Returns an errno, which is ETIMEDOUT if the source has stalled. */
 static int sync_while_source_answers(const struct target *mount)
 {
-	struct pagefs_mount_stats before = { 0 }, after = { 0 };
+	struct pagefs_mount_stats before, after = { 0 };
 	int error;
 
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore_signal },

@@ -56,8 +56,7 @@ START_TEST(blocks_read_alike_however_they_were_saved)
 		"1\t2 x y\n\n7",
 		"1,2\n7,\n,\n",
 		"\"1\";\"2\"\n\"7\"\n",
-		"\xef\xbb\xbf"
-		"1 2\n7\n",
+		"\357\273\2771 2\n7\n",
 		"2026 trace\nBlock Count\n  1  2\n# note\n7\n",
 	};
 

@@ -16,8 +16,8 @@ static inline size_t random_below(size_t limit)
 /* The list ends with NULL. */
 static inline int run_suite(const char *name, const TTest *const *tests)
 {
-	long seed =
-		getenv("SEED") ? strtol(getenv("SEED"), NULL, 10) : time(NULL);
+	const char *given = getenv("SEED");
+	long seed = given ? strtol(given, NULL, 10) : time(NULL);
 	Suite *suite = suite_create(name);
 	TCase *all = tcase_create(name);
 	SRunner *runner = srunner_create(suite);

@@ -63,6 +63,8 @@ void items_set_budget_locked(struct inode_table *table, size_t bytes)
 void items_drop_locked(struct inode *inode)
 {
 	while (inode->trust.items)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): tdelete() unlinks
+		 * it */
 		remove_locked(&inode->table->trust,
 			      *(struct item **)inode->trust.items);
 }
