@@ -159,6 +159,9 @@ static void record_ours_locked(struct inode *inode,
 	if (change->moves_ctime &&
 	    !time_equal(change->recorded.ctime, st->st_ctim))
 		change->ctime = st->st_ctim;
+	/* The source's outlasts the mount, so show that while we still can. */
+	if (change->ctime_unseen && time_before(change->ctime, st->st_ctim))
+		change->ctime = st->st_ctim;
 	if (change->moves_mtime) {
 		uint64_t racy = 0;
 

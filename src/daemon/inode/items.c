@@ -60,11 +60,11 @@ void items_set_budget_locked(struct inode_table *table, size_t bytes)
 	shrink_locked(&table->trust);
 }
 
+/* The analyzer does not know that tdelete() changes the root. */
 void items_drop_locked(struct inode *inode)
 {
 	while (inode->trust.items)
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): tdelete() unlinks
-		 * it */
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 		remove_locked(&inode->table->trust,
 			      *(struct item **)inode->trust.items);
 }

@@ -85,6 +85,7 @@ static void touch_locked(struct inode *inode)
 	atomic_store_explicit(&change->atime_due, 0, memory_order_relaxed);
 	if (time_before(change->ctime, now))
 		change->ctime = now;
+	change->ctime_unseen = true;
 	change->restore_mtime = true;
 }
 
@@ -194,7 +195,10 @@ void inode_store_atime(struct inode *inode)
 {
 	if (inode_get_fd(inode, NULL) < 0)
 		return;
-	source_file_touch(&inode->fds.file);
+	source_file_touch(&inode->fds.file,
+			  atomic_load_explicit(&inode->table->mount_flags,
+					       memory_order_relaxed) &
+				  MS_STRICTATIME);
 	inode_put_fd(inode);
 }
 
@@ -212,6 +216,7 @@ void times_present(struct inode *inode, struct source_attr *attr)
 		st->st_atim = inode->change.atime;
 		st->st_mtim = inode->change.mtime;
 		st->st_ctim = inode->change.ctime;
+		inode->change.ctime_unseen = false;
 		st->st_size = pc_size(mapping);
 		st->st_blocks = inode_ops(inode)->blocks(mapping, st);
 	} else {

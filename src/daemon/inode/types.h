@@ -169,6 +169,7 @@ struct inode_change {
 	/* The times that the mount shows, for a file with a mapping. */
 	struct timespec mtime, ctime;
 	bool restore_mtime; /* the source should have this mtime too */
+	bool ctime_unseen; /* not shown since the last write */
 
 	/* Likewise, and the source's as last seen. */
 	struct timespec atime, source_atime;

@@ -4,6 +4,7 @@
  * of it. Large transfers use O_DIRECT. Small ones are buffered, and then we
  * drop them from the kernel's cache.
  */
+#include <sys/mount.h>
 #include <sys/param.h>
 
 #include "daemon/source/internal.h"
@@ -145,15 +146,33 @@ int become_writer(struct source_file *file)
 					  0);
 }
 
-/*
- * A read at the end of the file is an access, and utimensat would move ctime.
- */
-void source_file_touch(struct source_file *file)
+/* Opens the file through a strictatime mount that only this descriptor has. */
+static int reopen_strictatime(struct source_file *file)
 {
-	int fd = source_file_reopen(file, O_RDONLY | O_NONBLOCK);
+	struct mount_attr attr = { .attr_set = MOUNT_ATTR_STRICTATIME,
+				   .attr_clr = MOUNT_ATTR__ATIME };
+	int tree =
+		open_tree(source_any_fd(file), "",
+			  AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+	int fd = -1;
+
+	if (tree < 0)
+		return -1;
+	if (!mount_setattr(tree, "", AT_EMPTY_PATH, &attr, sizeof(attr)))
+		fd = open(FD_LINK(tree), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	close(tree);
+	return fd;
+}
+
+/* A read at the end of the file is an access. utimensat would move ctime. */
+void source_file_touch(struct source_file *file, bool strict)
+{
+	int fd = strict ? reopen_strictatime(file) : -1;
 	struct iovec byte = { &(char){ 0 }, 1 };
 	struct stat st;
 
+	if (fd < 0)
+		fd = source_file_reopen(file, O_RDONLY | O_NONBLOCK);
 	if (fd < 0)
 		return;
 	if (!fstat(fd, &st))

@@ -257,8 +257,11 @@ int source_file_read(struct source_file *file, struct source_io *io,
 void source_file_set_writer(struct source_file *file, uid_t uid, gid_t gid,
 			    bool keeps_setid);
 
-/* Has the source move the access time by its own rule, and reads no data. */
-void source_file_touch(struct source_file *file);
+/*
+ * Has the source move the access time, and reads no data. The source's mount
+ * decides whether it does, unless `strict` is set and we are root.
+ */
+void source_file_touch(struct source_file *file, bool strict);
 
 /* As copy_file_range(2), and as the writer of `to`. */
 ssize_t source_file_copy(struct source_file *from, uint64_t from_offset,

@@ -113,3 +113,21 @@ test_atime_can_be_set_back_after_a_hit() {
 	touch -a -d "@$long_ago" "$MNT/file"
 	assert_atime_holds
 }
+
+test_strict_atime_and_unseen_ctime_outlast_the_mount() {
+	local times
+
+	need_root
+	mount_fs strictatime
+	hold "$MNT/file" wronly,creat
+	held "write 0 4k"
+	wait_for clock_is_past "$SRC/file"
+	held close
+	for _ in 1 2 3; do
+		sleep 0.05
+		read_file "$MNT/file"
+	done
+	times=$(stat -c '%x %z' "$MNT/file")
+	unmount
+	assert_eq "$(stat -c '%x %z' "$SRC/file")" "$times"
+}
