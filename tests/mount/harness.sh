@@ -293,6 +293,10 @@ counter_is() {
 	[[ $(counter "$1" "${3-}") == "$2" ]]
 }
 
+dirty_data_is_a_second_old() {
+	(($(counter oldest_dirty_seconds) >= 1))
+}
+
 # assert_counter NAME VALUE [PATH]
 assert_counter() {
 	assert_eq "$(counter "$1" "${3-}")" "$2" "$1"

@@ -34,13 +34,9 @@ test_oldest_dirty_seconds_follows_the_data() {
 	mount_fs dirty_age=3600
 	hold "$MNT/file" wronly,creat
 	held "write 0 4k"
-	wait_for is_a_second_old
+	wait_for dirty_data_is_a_second_old
 	held fsync
 	assert_counter oldest_dirty_seconds 0
-}
-
-is_a_second_old() {
-	(($(counter oldest_dirty_seconds) >= 1))
 }
 
 test_failed_reads_of_the_source_are_counted() {

@@ -199,7 +199,7 @@ test_stalled_file_holds_up_no_other() {
 	hold "$MNT/open" wronly,creat
 	held "write 0 4k"
 	wait_for size_is 4096 "$SRC/open"
-	assert_ge "$(counter oldest_dirty_seconds)" 1 oldest_dirty_seconds
+	wait_for dirty_data_is_a_second_old
 	fault off
 	wait_all
 	verify_pattern "$SRC/stalled" 40M
