@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads a trace in any of the formats of pagefs-trace(5), an event at a time.
+ * Reads a trace in any of the formats of pagefs-replay(1), an event at a time.
  */
 
 #ifndef REPLAY_READER_H
