@@ -117,9 +117,8 @@ void op_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 		return;
 	}
 	/* No READ may come from a handle that the kernel serves. */
-	if (handle_of(fi)->cached && !(fi->flags & (O_NOATIME | O_NONBLOCK)) &&
-	    inode_note_access(inode))
-		inode_store_atime(inode);
+	if (handle_of(fi)->cached && !(fi->flags & (O_NOATIME | O_NONBLOCK)))
+		inode_accessed(inode);
 	if (fuse_reply_open(req, fi))
 		open_file_put(&handle_of(fi)->file);
 }

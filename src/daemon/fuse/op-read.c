@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* READ. A hit takes no lock, and never waits for the source. */
+/* READ. A hit takes no lock, and never waits for the source's data. */
 
 #include <sys/param.h>
 
@@ -57,23 +57,13 @@ static ssize_t read_past_end(fuse_req_t req, struct handle *handle,
  * The reply lets the caller close the file, so the handle may be gone after it.
  * The folio vector stays good, as the mapping's end waits for it.
  */
-static void reply_data(fuse_req_t req, struct inode *inode, bool is_access,
-		       struct pc_folio_vec *vec)
+static void reply_data(fuse_req_t req, struct pc_folio_vec *vec)
 {
-	bool store_atime = is_access && inode_note_access(inode);
-
-	if (store_atime)
-		inode_get(inode);
 	if (vec->count == 1)
 		fuse_reply_buf(req, vec->iov[0].iov_base, vec->iov[0].iov_len);
 	else
 		fuse_reply_iov(req, vec->iov, vec->count);
 	pc_folio_vec_release(vec);
-
-	if (store_atime) {
-		inode_store_atime(inode);
-		inode_put(inode);
-	}
 }
 
 void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
@@ -111,8 +101,11 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 		trace(handle->inode, PAGEFS_TRACE_READ, handle->number, offset,
 		      length < 0 ? size : (size_t)length,
 		      length < 0 ? length : outcome);
-	if (length < 0)
+	if (length < 0) {
 		reply_status(req, length);
-	else
-		reply_data(req, handle->inode, !(fi->flags & O_NOATIME), &vec);
+		return;
+	}
+	if (!(fi->flags & O_NOATIME))
+		inode_accessed(handle->inode);
+	reply_data(req, &vec);
 }

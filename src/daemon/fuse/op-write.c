@@ -235,9 +235,8 @@ static ssize_t copy_range(struct handle *from, uint64_t from_offset,
 	if (result == -EXDEV)
 		result = copy_through_cache(from, from_offset, to, to_offset,
 					    length);
-	if (result > 0 && !(from->flags & O_NOATIME) &&
-	    inode_note_access(from->inode))
-		inode_store_atime(from->inode);
+	if (result > 0 && !(from->flags & O_NOATIME))
+		inode_accessed(from->inode);
 	return result;
 }
 

@@ -162,10 +162,11 @@ int change_end(struct inode *inode, struct source_attr *after);
 int inode_set_times(struct inode *inode, const struct timespec times[2]);
 
 /*
- * A caller is reading. True if inode_store_atime() should follow. Never waits.
+ * A caller is reading. As the kernel's file_accessed(), this may update a local
+ * source's inode. Call it before the reply, or the time could move after the
+ * caller has seen it.
  */
-bool inode_note_access(struct inode *inode);
-void inode_store_atime(struct inode *inode);
+void inode_accessed(struct inode *inode);
 
 /* data.c */
 

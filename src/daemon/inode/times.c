@@ -159,7 +159,8 @@ static int64_t atime_due_locked(const struct inode_change *change,
 	return to_ns(change->atime) + (int64_t)RELATIME_NS;
 }
 
-bool inode_note_access(struct inode *inode)
+/* Moves the access time that we show, if that is due. Never waits. */
+static bool move_atime(struct inode *inode)
 {
 	struct inode_change *change = &inode->change;
 	unsigned long flags = atomic_load_explicit(&inode->table->mount_flags,
@@ -185,15 +186,15 @@ bool inode_note_access(struct inode *inode)
 	atomic_store_explicit(&change->atime_due, moves ? now + 1 : due,
 			      memory_order_relaxed);
 	pthread_mutex_unlock(&change->lock);
-
-	/* A hit must not cost a round trip. */
-	return moves && inode_ops(inode)->stores_data &&
-	       !inode_ops(inode)->caches_attrs && !table_trusts(inode->table);
+	return moves;
 }
 
-void inode_store_atime(struct inode *inode)
+void inode_accessed(struct inode *inode)
 {
-	if (inode_get_fd(inode, NULL) < 0)
+	/* A hit must not cost a round trip. */
+	if (!move_atime(inode) || !inode_ops(inode)->stores_data ||
+	    inode_ops(inode)->caches_attrs || table_trusts(inode->table) ||
+	    inode_get_fd(inode, NULL) < 0)
 		return;
 	source_file_touch(&inode->fds.file,
 			  atomic_load_explicit(&inode->table->mount_flags,

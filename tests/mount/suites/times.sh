@@ -72,7 +72,7 @@ test_hit_moves_atime_as_relatime_does() {
 	sleep 0.02
 	fileio "open $MNT/file rdonly" "verify 0 4k"
 	atime_has_moved "$MNT/file"
-	wait_for atime_has_moved "$SRC/file"
+	atime_has_moved "$SRC/file"
 	assert_eq "$(times_of "$MNT/file")" "$changed" "the other times"
 
 	before=$(stat --cached=never -c %x "$MNT/file")
