@@ -53,13 +53,14 @@ bad_line(struct line *line, const char *format, ...)
 		       (uintmax_t)line->reader->lines.number, cause);
 }
 
+/* pandas writes "7.0" throughout a column that has an empty cell. */
 static bool is_number(const char *text)
 {
 	const char *end = text;
 
 	while (isdigit((unsigned char)*end))
 		end++;
-	return end > text && !*end;
+	return end > text && (!*end || !strcmp(end, ".0"));
 }
 
 static int take_number(struct line *line, const char *what, const char *text,
@@ -316,13 +317,22 @@ static int parse_first(struct line *line)
 	return 0;
 }
 
+/* A spreadsheet's error, such as #N/A, may start a row of CSV. */
+static bool is_comment(const struct reader *reader)
+{
+	const char *text = reader->lines.text;
+
+	return *text == '#' && (reader->format != TRACE_CSV ||
+				!isupper((unsigned char)text[1]));
+}
+
 static int parse_line(struct line *line)
 {
 	struct reader *reader = line->reader;
 	char separator = reader->format == TRACE_CSV ? reader->separator : '\0';
 
 	*line->event = (struct event){ .size = UNKNOWN_SIZE };
-	if (*reader->lines.text == '#')
+	if (is_comment(reader))
 		return 0;
 	if (reader->format == TRACE_UNKNOWN)
 		return parse_first(line);

@@ -75,6 +75,8 @@ START_TEST(csv_reads_alike_however_it_was_saved)
 	static const char *const forms[] = {
 		HEADER
 		"1,read,\"/a,\"\"b\",5,6,hit,9,1,99\n2,read,/c,0,1,EIO,8,1,9\n3,write,/c,7,8,ok,8,2,99\n",
+		HEADER
+		"#N/A,read,/a,5.0,6,hit,9,1.0,99.0\n# a note\n3,write,/c,7,8,ok,8,,\n",
 		"My trace\r\nsep=;\r\nFILE;Operation;Length;Offset\r\n/a,b;READ;6;5\r\n;;;\r\n/c;Write;8;7\r\n",
 		"\"operation\"\t\"file\"\t\"offset\"\t\"length\"\tnote\rread\t/a b\t5\t6\t\rwrite\t/c\t 7 \t8\tx",
 	};
@@ -119,6 +121,8 @@ START_TEST(bad_line_gets_its_number_and_the_cause)
 		  "line 2: a quote is not closed" },
 		{ HEADER "1,read,/a,1E+10,6,ok,1,1,9\n",
 		  "line 2: the offset '1E+10'" },
+		{ HEADER "1,read,/a,1.024,6,ok,1,1,9\n",
+		  "line 2: the offset '1.024'" },
 		{ "fio version 2 iolog\n/a read 5\n",
 		  "line 2: read needs an offset" },
 	};
