@@ -55,6 +55,24 @@ struct pc_folio *pc_lookup(struct pc_mapping *mapping, unsigned long index)
 	return folio;
 }
 
+/*
+ * The descriptors of single pages are scattered, and taking a reference stalls
+ * the CPU until its cache line has come. So ask for a run's lines all at once.
+ */
+static void prefetch_folios(struct xa_state *xas, unsigned long index,
+			    unsigned long end)
+{
+	for (; index < end; index++) {
+		void *entry;
+
+		xas_set(xas, index);
+		entry = xas_load(xas);
+		if (xas_retry(xas, entry) || !is_folio(entry))
+			break;
+		__builtin_prefetch(entry, 1);
+	}
+}
+
 unsigned long lookup_run(struct pc_mapping *mapping, unsigned long index,
 			 unsigned long end, struct pc_folio **folios,
 			 int *count)
@@ -62,6 +80,8 @@ unsigned long lookup_run(struct pc_mapping *mapping, unsigned long index,
 	XA_STATE(xas, &mapping->tree, index);
 
 	xa_read_lock();
+	if (!mapping->cache->max_order && index + 1 < end)
+		prefetch_folios(&xas, index, end);
 	while (index < end) {
 		struct pc_folio *folio = get_folio(mapping->cache, &xas, index);
 

@@ -87,15 +87,15 @@ static int insert_placeholder(struct pc_mapping *mapping, struct xa_state *xas,
 	folio->private = 0;
 	store_relaxed(&folio->flags, FOLIO_LOCKED);
 	folio_init_lru_state(folio);
-	folio_thaw(folio, 1);
-	if (xas_error(xas))
+	folio_thaw(folio, 2); /* the tree's reference, and ours */
+	if (!xas_error(xas)) {
+		xas_set_order(xas, folio->index, folio->order);
+		xas_store(xas, folio);
+	}
+	if (xas_error(xas)) {
+		folio_drop(folio);
 		return xas_error(xas);
-
-	xas_set_order(xas, folio->index, folio->order);
-	xas_store(xas, folio);
-	if (xas_error(xas))
-		return xas_error(xas);
-	folio_get(folio);
+	}
 
 	delta->n[NR_RESIDENT] += folio_pages(folio);
 	delta->n[NR_FOLIOS]++;

@@ -8,11 +8,23 @@ static uint32_t epoch_pages(struct lru *lru)
 	return 1U << load_relaxed(&lru->stack.shift);
 }
 
+static unsigned int segment_number(struct lru *lru, uint32_t time)
+{
+	return (time >> load_relaxed(&lru->stack.shift)) % STACK_EPOCHS;
+}
+
 static struct cds_list_head *segment_at(struct lru *lru, uint32_t time)
 {
-	return &lru->inactive
-			.segments[(time >> load_relaxed(&lru->stack.shift)) %
-				  STACK_EPOCHS];
+	return &lru->inactive.segments[segment_number(lru, time)];
+}
+
+/* The same, for a caller that will add folios to it. */
+static struct cds_list_head *occupy_segment(struct lru *lru, uint32_t time)
+{
+	unsigned int number = segment_number(lru, time);
+
+	lru->inactive.occupied[number / 64] |= 1ULL << number % 64;
+	return &lru->inactive.segments[number];
 }
 
 /* Moves all of one list behind the tail of another. */
@@ -46,7 +58,7 @@ static uint32_t turn_ring(struct lru *lru)
 		return now;
 	take_oldest(lru, span - STACK_EPOCHS + 1, &taken);
 	lru->inactive.oldest = now - (STACK_EPOCHS - 1) * epoch_pages(lru);
-	append(&taken, segment_at(lru, lru->inactive.oldest));
+	append(&taken, occupy_segment(lru, lru->inactive.oldest));
 	return now;
 }
 
@@ -63,7 +75,7 @@ void lists_resize(struct lru *lru, unsigned long capacity)
 
 	take_oldest(lru, STACK_EPOCHS, &taken);
 	stack_resize(&lru->stack, capacity);
-	append(&taken, segment_at(lru, lru->inactive.oldest));
+	append(&taken, occupy_segment(lru, lru->inactive.oldest));
 }
 
 void lists_add(struct lru *lru, struct pc_folio *folio, enum lru_state state)
@@ -72,7 +84,7 @@ void lists_add(struct lru *lru, struct pc_folio *folio, enum lru_state state)
 		cds_list_add(&folio->link, &lru->active.folios);
 		lru->active.pages += folio_pages(folio);
 	} else {
-		cds_list_add(&folio->link, segment_at(lru, turn_ring(lru)));
+		cds_list_add(&folio->link, occupy_segment(lru, turn_ring(lru)));
 		lru->inactive.pages += folio_pages(folio);
 	}
 	folio_set_lru_state(folio, state);
@@ -90,13 +102,26 @@ void lru_move(struct lru *lru, struct pc_folio *folio, enum lru_state state)
 	lists_add(lru, folio, state);
 }
 
+/* How far it is from this empty segment to one that may not be. */
+static unsigned int skip_empty(struct segmented_list *list, unsigned int number)
+{
+	uint64_t *word = &list->occupied[number / 64];
+	unsigned int bit = number % 64;
+
+	*word &= ~(1ULL << bit);
+	return *word >> bit ? (unsigned int)__builtin_ctzll(*word >> bit) :
+			      64 - bit;
+}
+
 struct pc_folio *lru_inactive_tail(struct lru *lru)
 {
 	struct segmented_list *list = &lru->inactive;
 
 	while (cds_list_empty(segment_at(lru, list->oldest)))
-		list->oldest = align_down(list->oldest, epoch_pages(lru)) +
-			       epoch_pages(lru);
+		list->oldest =
+			align_down(list->oldest, epoch_pages(lru)) +
+			skip_empty(list, segment_number(lru, list->oldest)) *
+				epoch_pages(lru);
 	return cds_list_entry(segment_at(lru, list->oldest)->prev,
 			      struct pc_folio, link);
 }
@@ -111,7 +136,7 @@ bool lru_sort_in(struct lru *lru, struct pc_folio *folio)
 
 	if (now - used_at > now - first)
 		used_at = first;
-	segment = segment_at(lru, used_at);
+	segment = occupy_segment(lru, used_at);
 	if (segment->prev == &folio->link)
 		return false;
 

@@ -25,6 +25,8 @@ struct lru_list {
 struct segmented_list {
 	struct cds_list_head
 		segments[STACK_EPOCHS]; /* in a ring; newest first */
+	/* A bit for each segment. It is clear only if the segment is empty. */
+	uint64_t occupied[STACK_EPOCHS / 64];
 	uint32_t oldest; /* a time in the first segment that may have a folio */
 	unsigned long pages;
 };
