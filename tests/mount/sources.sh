@@ -74,6 +74,13 @@ resume_sshfs() {
 	kill -CONT "$SSHFS_PID"
 }
 
+# forget_sshfs_files: as under memory pressure, the kernel forgets its idle files,
+# and so sshfs gives them new numbers.
+forget_sshfs_files() {
+	need_root
+	mount -i -o remount "$SRC"
+}
+
 # kill_sshfs: its daemon dies, and the dead mount is removed.
 kill_sshfs() {
 	kill -KILL "$SSHFS_PID"

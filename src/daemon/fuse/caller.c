@@ -12,16 +12,16 @@
 /* vmtouch's options that take an argument. */
 #define VMTOUCH_ARGUMENTS "bIimoPp"
 
-int caller_begin_change(fuse_req_t req, int fd, int other_fd)
+int caller_begin_change(fuse_req_t req, struct files files)
 {
 	return source_begin_change(fs_of(req)->source) ?:
-		       creds_become_caller(fd, other_fd);
+		       creds_become_caller(files);
 }
 
 int caller_begin_create(fuse_req_t req, int dir_fd, mode_t *mode)
 {
 	creds_set_umask(fuse_req_ctx(req)->umask, mode);
-	return caller_begin_change(req, dir_fd, -1);
+	return caller_begin_change(req, FILES(dir_fd));
 }
 
 /* Root is asked about too, as the daemon may have opened the file as a user. */
@@ -31,7 +31,7 @@ int caller_may(int fd, int access)
 
 	if (!creds_vary())
 		return 0;
-	err = creds_become_caller(fd, -1);
+	err = creds_become_caller(FILES(fd));
 	if (err)
 		return err;
 	err = SYSCALL(faccessat(fd, "", access, AT_EMPTY_PATH | AT_EACCESS));

@@ -39,27 +39,34 @@ bool dir_stream_recall(struct dir_stream *stream)
 	return stream->listing;
 }
 
-int dir_stream_open_source(struct dir_stream *stream, bool noatime)
+int dir_stream_open_source(struct dir_stream *stream)
 {
 	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+	unsigned int mount_seq = stream->dir->fds.mount_seq;
 	int fd = SYSCALL(openat(inode_fd(stream->dir), ".", flags)), err;
+	DIR *source;
 
 	/* Listing needs no right to search, but looking up "." does. */
 	if (fd == -EACCES)
 		fd = source_file_reopen(&stream->dir->fds.file, flags);
 	if (fd < 0)
 		return fd;
-	if (noatime)
+	if (stream->noatime)
 		fcntl(fd, F_SETFL, O_NOATIME);
+	source = fdopendir(fd);
+	if (!source) {
+		err = -errno;
+		close(fd);
+		return err;
+	}
 
+	dir_stream_close_source(stream);
+	stream->source = source;
+	stream->mount_seq = mount_seq;
 	stream->next = NULL;
+	stream->was_read = false;
 	stream->in_place = !stream->offset;
-	stream->source = fdopendir(fd);
-	if (stream->source)
-		return 0;
-	err = -errno;
-	close(fd);
-	return err;
+	return 0;
 }
 
 void dir_stream_close_source(struct dir_stream *stream)
@@ -76,18 +83,42 @@ void dir_stream_destroy(struct dir_stream *stream)
 	free(stream->large);
 }
 
-/* Returns the entries' count, or -1 if there is an error or too much. */
-static long read_all(DIR *source, FILE *entries, FILE *names, size_t most)
+/*
+ * A directory of sshfs is empty once it is rewound, so it is opened again. So
+ * is one whose place a later mount has taken.
+ */
+static int rewind_source(struct dir_stream *stream)
 {
+	if (stream->mount_seq != stream->dir->fds.mount_seq ||
+	    (stream->was_read && inode_source(stream->dir)->ops->caches_attrs))
+		return dir_stream_open_source(stream);
+	if (stream->was_read || !stream->in_place)
+		rewinddir(stream->source);
+	return 0;
+}
+
+static struct dirent *read_source(struct dir_stream *stream)
+{
+	stream->was_read = true;
+	errno = 0;
+	return readdir(stream->source);
+}
+
+/* Returns the entries' count, or -1 if they cannot be kept. */
+static long read_all(struct dir_stream *stream, FILE *entries, FILE *names)
+{
+	size_t most = item_max_size(stream->dir->table);
 	struct dirent *entry;
 	long count = 0;
 
-	for (; errno = 0, (entry = readdir(source)); count++) {
+	for (; (entry = read_source(stream)); count++) {
 		struct listed listed = { entry->d_ino, ftell(names),
 					 entry->d_type };
 
 		if (listed.name_at + count * sizeof(listed) >
 			    MIN(most, LARGE) ||
+		    source_name_is_transient(inode_source(stream->dir),
+					     entry->d_name) ||
 		    !fwrite(&listed, sizeof(listed), 1, entries) ||
 		    !fwrite(entry->d_name, strlen(entry->d_name) + 1, 1, names))
 			return -1;
@@ -105,11 +136,9 @@ void dir_stream_remember(struct dir_stream *stream)
 	uint64_t asked_at = clock_now();
 	long count = -1;
 
-	rewinddir(stream->source);
+	if (entries && names && !rewind_source(stream))
+		count = read_all(stream, entries, names);
 	stream->in_place = false;
-	if (entries && names)
-		count = read_all(stream->source, entries, names,
-				 item_max_size(table));
 	if (count >= 0)
 		stream->listing = item_new(table, ITEM_LISTING, "", asked_at,
 					   sizeof(struct listing) +
@@ -177,9 +206,8 @@ int dir_stream_peek(struct dir_stream *stream, struct dir_name *name)
 	if (stream->listing)
 		return peek_listing(stream, name);
 
-	errno = 0;
 	if (!stream->next)
-		stream->next = readdir(stream->source);
+		stream->next = read_source(stream);
 	if (!stream->next)
 		return -errno;
 	*name = (struct dir_name){ stream->next->d_name, stream->next->d_ino,
@@ -194,23 +222,32 @@ void dir_stream_advance(struct dir_stream *stream, const struct dir_name *name)
 	stream->next = NULL;
 }
 
-static void seek_source(struct dir_stream *stream, off_t offset)
+static int seek_source(struct dir_stream *stream, off_t offset)
 {
-	seekdir(stream->source,
-		offset < LARGE ? offset : stream->large[offset - LARGE]);
+	int err = offset ? 0 : rewind_source(stream);
+
+	if (err)
+		return err;
+	if (offset)
+		seekdir(stream->source, offset < LARGE ?
+						offset :
+						stream->large[offset - LARGE]);
 	stream->offset = offset;
 	stream->next = NULL;
 	stream->in_place = true;
+	return 0;
 }
 
 /* An offset from another stream is found by reading as far as that one had. */
 static int seek_unknown(struct dir_stream *stream, off_t offset)
 {
 	struct dir_name name = { 0 };
-	int more = 1;
+	int more = seek_source(
+		stream,
+		stream->nr_large ? LARGE + (off_t)stream->nr_large - 1 : 0);
 
-	seek_source(stream,
-		    stream->nr_large ? LARGE + (off_t)stream->nr_large - 1 : 0);
+	if (more)
+		return more;
 	while (stream->offset != offset &&
 	       (more = dir_stream_peek(stream, &name)) > 0)
 		dir_stream_advance(stream, &name);
@@ -226,13 +263,12 @@ int dir_stream_seek(struct dir_stream *stream, off_t offset)
 		stream->in_place = false;
 		return 0;
 	}
-	if (stream->in_place && offset == stream->offset)
+	if (stream->in_place && offset && offset == stream->offset)
 		return 0;
 
 	if (!offset)
 		stream->nr_large = 0;
 	if (offset >= LARGE + (off_t)stream->nr_large)
 		return seek_unknown(stream, offset);
-	seek_source(stream, offset);
-	return 0;
+	return seek_source(stream, offset);
 }

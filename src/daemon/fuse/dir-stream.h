@@ -14,13 +14,16 @@
 
 struct dir_stream {
 	struct inode *dir;
+	bool noatime;
 	off_t offset; /* of the next entry */
 
 	/* If there is a listing, it serves the stream until that is rewound. */
 	struct item *listing;
 
 	DIR *source; /* or NULL */
+	unsigned int mount_seq; /* the source's, when that was opened */
 	struct dirent *next; /* the next entry, if it has been read already */
+	bool was_read; /* since it was opened */
 	bool in_place; /* `source` is at `offset` */
 
 	/* The source's offsets that were too large, such as ext4's hashes. */
@@ -40,7 +43,7 @@ struct dir_name {
 bool dir_stream_recall(struct dir_stream *stream);
 
 /* Needs a descriptor for the directory. It may be closed and opened again. */
-int dir_stream_open_source(struct dir_stream *stream, bool noatime);
+int dir_stream_open_source(struct dir_stream *stream);
 void dir_stream_close_source(struct dir_stream *stream);
 
 void dir_stream_destroy(struct dir_stream *stream);

@@ -139,7 +139,7 @@ static int set_owner(struct inode *inode, const struct stat *st, int to_set)
 static int set_metadata(fuse_req_t req, struct inode *inode,
 			const struct stat *st, int to_set)
 {
-	int err = caller_begin_change(req, inode_fd(inode), -1);
+	int err = caller_begin_change(req, FILES(inode_fd(inode)));
 
 	if (err)
 		return err;
@@ -197,6 +197,7 @@ static int set_attrs(fuse_req_t req, struct inode *inode, const struct stat *st,
 	if (!err && ((to_set & SET_METADATA) || !(to_set & FUSE_SET_ATTR_SIZE)))
 		err = set_metadata(req, inode, st, to_set);
 	end_err = change_end(inode, attr);
+	root_note_change(fs_of(req), inode);
 	return err ? err : end_err;
 }
 

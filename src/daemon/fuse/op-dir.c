@@ -22,11 +22,10 @@ struct dir_handle {
 	struct cds_list_head link; /* in fs->dir_handles */
 	uid_t uid; /* who opened it */
 	bool charged; /* its opener has room to keep the source open */
-	bool noatime;
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct dir_stream stream; /* has a reference to its directory */
-	bool checked; /* the source has said that a caller may list it */
+	bool checked; /* its opener was allowed to list it */
 	bool has_slow_lookups;
 };
 
@@ -63,7 +62,7 @@ static int get_source_locked(struct dir_handle *handle)
 	err = handle->checked ? 0 : caller_may(err, R_OK);
 	handle->checked = !err;
 	if (!err && !handle->stream.source)
-		err = dir_stream_open_source(&handle->stream, handle->noatime);
+		err = dir_stream_open_source(&handle->stream);
 	if (err)
 		put_source_locked(handle);
 	return err;
@@ -112,9 +111,9 @@ static struct dir_handle *new_handle(fuse_req_t req, struct inode *dir,
 		.fs = fs,
 		.uid = uid,
 		.charged = fd_try_charge(&fs->inodes, uid),
-		.noatime = (flags & O_NOATIME) ||
-			   (fs->inodes.mount_flags &
-			    (MS_NOATIME | MS_NODIRATIME | MS_RDONLY)),
+		.stream.noatime = (flags & O_NOATIME) ||
+				  (fs->inodes.mount_flags &
+				   (MS_NOATIME | MS_NODIRATIME | MS_RDONLY)),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.stream.dir = dir,
 	};
@@ -136,20 +135,41 @@ static bool has_trusted_listing(struct inode *dir)
 	return listing;
 }
 
-/* pagefsctl opens the root, so there the source is left until it is listed. */
+/*
+ * pagefsctl opens the root, so that must succeed whatever the source says. If
+ * it does not allow the caller now, it is asked again at the first listing.
+ */
+static int may_list_root(fuse_req_t req)
+{
+	struct pagefs *fs = fs_of(req);
+	int err = creds_vary() ? -ETIMEDOUT : 0;
+
+	if (err && root_begin_asking(fs)) {
+		err = request_may_wait(req) ?
+			      caller_may(fs->source->root_fd, R_OK) :
+			      POSTPONED;
+		root_end_asking(fs);
+	}
+	return err;
+}
+
 void op_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
 	struct inode *dir = inode_of(req, id);
-	bool needs_source = id != FUSE_ROOT_ID && !has_trusted_listing(dir);
+	bool trusted = has_trusted_listing(dir);
+	bool needs_source = !trusted && id != FUSE_ROOT_ID;
+	int refusal = trusted || needs_source ? 0 : may_list_root(req);
 	struct dir_handle *handle;
 	int err = 0;
 
-	if (needs_source && !request_may_wait(req))
+	if (refusal == POSTPONED || (needs_source && !request_may_wait(req)))
 		return;
 	handle = new_handle(req, dir, fi->flags);
 	if (!handle)
 		err = -ENOMEM;
-	else if (needs_source && !(err = get_source_locked(handle)))
+	else if (!needs_source)
+		handle->checked = !refusal;
+	else if (!(err = get_source_locked(handle)))
 		put_source_locked(handle);
 
 	fi->fh = (uintptr_t)handle;

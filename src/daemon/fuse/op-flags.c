@@ -10,7 +10,7 @@
 
 #include "daemon/fuse/ops.h"
 
-/* Data that is still dirty could not be written after most flags. */
+/* After most flags, we could neither write dirty data nor open for a writer. */
 static int set_flags(fuse_req_t req, struct inode *inode, int fd,
 		     unsigned int cmd, struct fsxattr *value)
 {
@@ -18,8 +18,9 @@ static int set_flags(fuse_req_t req, struct inode *inode, int fd,
 
 	if (err)
 		return err;
+	inode_keep_open(inode, fuse_req_ctx(req)->uid);
 	change_begin(inode, NULL);
-	err = caller_begin_change(req, fd, -1);
+	err = caller_begin_change(req, FILES(fd));
 	if (!err)
 		err = SYSCALL(ioctl(fd, cmd, value));
 	creds_restore();

@@ -76,7 +76,7 @@ static int link_into(fuse_req_t req, struct inode *inode, int dir_fd,
 		err = inode_sync(inode, SYNC_TO_SOURCE);
 	change_begin(inode, &before);
 	if (!err)
-		err = caller_begin_change(req, dir_fd, fd);
+		err = caller_begin_change(req, FILES(dir_fd, fd));
 	if (!err) {
 		err = SYSCALL(linkat(AT_FDCWD, FD_LINK(fd), dir_fd, name,
 				     AT_SYMLINK_FOLLOW));

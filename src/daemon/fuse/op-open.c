@@ -99,10 +99,19 @@ static bool one_call_will_do(struct inode *inode, int flags)
 	       inode_is_unchanged(inode);
 }
 
+/* The first write opens the file as the daemon, and is too late to refuse. */
+static bool may_open_on_trust(struct inode *inode, int flags)
+{
+	if ((flags & O_ACCMODE) != O_RDONLY &&
+	    (creds_vary() || inode_source(inode)->read_only))
+		return false;
+	return trusts_data(inode) && !inode_is_replaced(inode);
+}
+
 void op_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
 	struct inode *inode = inode_of(req, id);
-	bool trusted = trusts_data(inode) && !inode_is_replaced(inode);
+	bool trusted = may_open_on_trust(inode, fi->flags);
 	int err;
 
 	if (!trusted && !request_may_wait(req))

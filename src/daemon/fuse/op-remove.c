@@ -26,7 +26,8 @@ static int find_inode(fuse_req_t req, struct dir_entry *entry, bool doomed)
 				    openat(entry->dir_fd, entry->name,
 					   O_PATH | O_NOFOLLOW | O_CLOEXEC));
 	int err = fd < 0 ? fd : source_stat(fd, &attr);
-	struct inode *inode = err ? NULL : inode_find(entry->dir->table, &attr);
+	struct inode *inode =
+		err ? NULL : inode_find_at(entry->dir, entry->name, &attr);
 
 	entry->inode = inode;
 	entry->links = err ? 0 : attr.st.st_nlink;
@@ -93,7 +94,8 @@ static void record_removal(struct dir_entry *entry)
 
 static int unlink_entry(fuse_req_t req, struct dir_entry *entry, int flags)
 {
-	int err = caller_begin_change(req, entry->dir_fd, file_fd(entry));
+	int err =
+		caller_begin_change(req, FILES(entry->dir_fd, file_fd(entry)));
 
 	if (err)
 		return err;
@@ -115,6 +117,10 @@ static void remove_name(fuse_req_t req, fuse_ino_t parent, const char *name,
 
 	if (!err) {
 		err = unlink_entry(req, &entry, flags);
+		if (!err || err == -ENOENT)
+			inode_note_name_owner(entry.dir, name, NULL);
+		if (!err && entry.inode)
+			pins_note_lost_name(entry.inode);
 		entry_put(&entry);
 	}
 	reply_status(req, err);
@@ -145,7 +151,9 @@ static int rename_entries(fuse_req_t req, struct dir_entry *from,
 	struct name *old_name = name_new(from->dir, from->name);
 	struct name *new_name = name_new(to->dir, to->name);
 	int err = old_name && new_name ?
-			  caller_begin_change(req, from->dir_fd, to->dir_fd) :
+			  caller_begin_change(
+				  req, FILES(from->dir_fd, to->dir_fd,
+					     file_fd(from), file_fd(to))) :
 			  -ENOMEM;
 
 	if (err)
@@ -171,6 +179,21 @@ out:
 	return err;
 }
 
+/* Either name may have been cached for a file that no longer had it. */
+static void after_rename(struct dir_entry *from, struct dir_entry *to,
+			 unsigned int flags)
+{
+	bool keeps_name = (flags & RENAME_EXCHANGE) || from->inode == to->inode;
+
+	inode_note_name_owner(from->dir, from->name,
+			      keeps_name ? to->inode : NULL);
+	inode_note_name_owner(to->dir, to->name, from->inode);
+	if (to->inode)
+		pins_note_rename(to->inode);
+	if (from->inode)
+		pins_note_rename(from->inode);
+}
+
 void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name,
 	       fuse_ino_t new_parent, const char *new_name, unsigned int flags)
 {
@@ -183,10 +206,10 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name,
 			!(flags & RENAME_EXCHANGE));
 	if (!err) {
 		err = rename_entries(req, &from, &to, flags);
-		if (!err && to.inode)
-			pins_note_rename(to.inode);
-		if (!err && from.inode)
-			pins_note_rename(from.inode);
+		if (!err)
+			after_rename(&from, &to, flags);
+		else if (err == -ENOENT)
+			inode_note_name_owner(from.dir, name, from.inode);
 		entry_put(&to);
 	}
 	entry_put(&from);

@@ -87,6 +87,13 @@ static ssize_t write_and_trace(struct handle *handle, uint64_t offset,
 	return result;
 }
 
+/* A flag binds only later opens, and ours may be later than the caller's. */
+static bool may_only_append(struct handle *handle)
+{
+	return (handle->append_only && inode_is_append_only(handle->inode)) ||
+	       !source_file_can_seek(&handle->inode->fds.file);
+}
+
 static ssize_t write_data(struct handle *handle, enum keep_privs keep,
 			  int flags, uint64_t offset, const void *data,
 			  size_t size)
@@ -97,7 +104,7 @@ static ssize_t write_data(struct handle *handle, enum keep_privs keep,
 		return result;
 	if (flags & O_APPEND)
 		offset = inode_append_offset(handle->inode, offset);
-	else if (handle->append_only && inode_is_append_only(handle->inode))
+	else if (may_only_append(handle))
 		result = -EPERM;
 	if (!result)
 		result = begin_if_synchronous(handle, flags);

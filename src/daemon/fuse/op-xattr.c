@@ -80,7 +80,7 @@ static ssize_t ask_source(const struct query *query)
 
 	if (fd < 0)
 		return fd;
-	result = depends_on_caller(query) ? creds_become_caller(fd, -1) : 0;
+	result = depends_on_caller(query) ? creds_become_caller(FILES(fd)) : 0;
 	if (!result && query->name)
 		result = SYSCALL_OR_AS_USER(
 			NULL, getxattr(FD_LINK(fd), query->name, query->buffer,
@@ -170,13 +170,14 @@ static int set_xattr(fuse_req_t req, struct inode *inode, const char *name,
 	if (!err)
 		err = kernel_has_checked(name) ?
 			      source_begin_change(fs_of(req)->source) :
-			      caller_begin_change(req, fd, -1);
+			      caller_begin_change(req, FILES(fd));
 	if (!err && value)
 		err = SYSCALL(setxattr(FD_LINK(fd), name, value, size, flags));
 	else if (!err)
 		err = SYSCALL(removexattr(FD_LINK(fd), name));
 	creds_restore();
 	change_end(inode, NULL);
+	root_note_change(fs_of(req), inode);
 	if (grants)
 		inode_set_lacks_caps(inode, false);
 	inode_put_fd(inode);

@@ -54,6 +54,8 @@ double negative_timeout(struct pagefs *fs);
 /* root.c: the root must open however the source is, for pagefsctl. */
 
 int root_init(struct pagefs *fs);
+/* Call after a change to an inode's attributes. Waits for the source. */
+void root_note_change(struct pagefs *fs, struct inode *inode);
 
 /*
  * Whether to ask the source about the root. If so, the call is now optional,
@@ -105,11 +107,8 @@ bool retry_end(fuse_req_t req);
  * may be a moment old. So a root daemon also acts with the caller's identity.
  */
 
-/*
- * Begins a change to these files, either of which may be -1, as the caller. End
- * with creds_restore().
- */
-int caller_begin_change(fuse_req_t req, int fd, int other_fd);
+/* Begins a change to these files, as the caller. End with creds_restore(). */
+int caller_begin_change(fuse_req_t req, struct files files);
 /* The same, and takes the caller's umask, or else applies it to *mode. */
 int caller_begin_create(fuse_req_t req, int dir_fd, mode_t *mode);
 /* Would the source grant the caller this access (R_OK, W_OK, X_OK)? */

@@ -14,15 +14,31 @@
 
 static _Thread_local bool is_first;
 
+static int remember_all(struct pagefs *fs)
+{
+	char acl[sizeof(fs->root.acl)];
+	ssize_t size = SYSCALL(getxattr(FD_LINK(fs->source->root_fd),
+					ACCESS_ACL, acl, sizeof(acl)));
+	struct stat st;
+	int err = SYSCALL(fstat(fs->source->root_fd, &st));
+
+	if (err)
+		return err;
+	root_remember_stat(fs, &st);
+	root_remember_acl(fs, acl, size);
+	return 0;
+}
+
 int root_init(struct pagefs *fs)
 {
-	struct root_memory *root = &fs->root;
+	pthread_mutex_init(&fs->root.lock, NULL);
+	return remember_all(fs);
+}
 
-	pthread_mutex_init(&root->lock, NULL);
-	root->acl_size =
-		SYSCALL(getxattr(FD_LINK(fs->source->root_fd), ACCESS_ACL,
-				 root->acl, sizeof(root->acl)));
-	return SYSCALL(fstat(fs->source->root_fd, &root->st));
+void root_note_change(struct pagefs *fs, struct inode *inode)
+{
+	if (inode == fs->inodes.root)
+		remember_all(fs);
 }
 
 bool root_begin_asking(struct pagefs *fs)

@@ -67,6 +67,16 @@ int inode_lookup(struct inode *dir, const char *name, struct source_attr *attr,
 int inode_instantiate(struct inode *dir, const char *name, int fd,
 		      struct source_attr *attr, struct inode **inodep);
 
+/* inode_find(), for the file that has this name. */
+struct inode *inode_find_at(struct inode *dir, const char *name,
+			    const struct source_attr *attr);
+/*
+ * The name is now this inode's or, with NULL, none that we know. Any other that
+ * had it has lost it. Not between names_change_begin() and its end.
+ */
+void inode_note_name_owner(struct inode *dir, const char *name,
+			   struct inode *owner);
+
 /* names.c */
 
 /* These bracket a change of names in the source together with its record. */

@@ -52,7 +52,10 @@ void inode_unhash(struct inode *inode);
 /* Whether attr is of this inode's file. */
 bool inode_matches(struct inode *inode, const struct source_attr *attr);
 
-/* Gives an inode of an earlier mount of the source its identity in this one. */
+bool inode_number_is_taken(struct inode_table *table,
+			   const struct source_attr *attr);
+
+/* Gives an inode the number, and the mount, that its file has now. */
 void inode_rehash(struct inode *inode, const struct source_attr *attr);
 
 /* trust.c: under change.lock. */
@@ -70,6 +73,9 @@ static inline bool is_of_old_mount(struct inode *inode)
 	return inode->mount_seq != inode_source(inode)->mount_seq;
 }
 
+/* As on any filesystem, an open file stays where it is while that works. */
+bool inode_stays_on_old_mount(struct inode *inode);
+
 /* attr is what has its name now. If that is the same file, takes it on. */
 void inode_try_adopt(struct inode *inode, const struct source_attr *attr);
 
@@ -84,8 +90,9 @@ unsigned long names_clock(struct inode_table *table);
 int name_add(struct inode *inode, struct inode *parent, const char *text,
 	     const struct source_attr *attr, unsigned long seen_at,
 	     struct inode **displaced);
-/* The name does not exist. Returns who had it, with a reference, or NULL. */
-struct inode *name_missing(struct inode *parent, const char *text);
+/* Takes the name from any inode but `owner`, and returns that, referenced. */
+struct inode *name_displace(struct inode *parent, const char *text,
+			    struct inode *owner);
 /*
  * For when the first name, as of this version, led nowhere. Waits for changes
  * under way. Returns true if there is now another name to try.

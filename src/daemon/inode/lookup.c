@@ -14,25 +14,52 @@ static void check_displaced(struct inode *inode)
 	inode_put(inode);
 }
 
+/* The inode that had a name, if its number may be out of date. */
+static struct inode *find_adoptable(struct inode *dir, const char *name)
+{
+	struct source *source = inode_source(dir);
+
+	return source->mount_seq || source->numbers_by_name ||
+			       table_trusts(dir->table) ?
+		       inode_find_name(dir, name) :
+		       NULL;
+}
+
+struct inode *inode_find_at(struct inode *dir, const char *name,
+			    const struct source_attr *attr)
+{
+	struct inode *known = find_adoptable(dir, name);
+
+	if (known) {
+		inode_try_adopt(known, attr);
+		inode_put(known);
+	}
+	return inode_find(dir->table, attr);
+}
+
+void inode_note_name_owner(struct inode *dir, const char *name,
+			   struct inode *owner)
+{
+	check_displaced(name_displace(dir, name, owner));
+}
+
 static int stat_name(struct inode *dir, const char *name,
 		     struct source_attr *attr)
 {
-	bool may_be_old =
-		table_trusts(dir->table) || inode_source(dir)->mount_seq;
-	struct inode *known = may_be_old ? inode_find_name(dir, name) : NULL;
+	struct inode *known = find_adoptable(dir, name);
 	int err;
 
-	if (!known)
-		return source_stat_at(inode_fd(dir), name, attr);
-
 	/* Or what the source's own client has cached would be trusted anew. */
-	if (table_trusts(dir->table))
+	if (known && table_trusts(dir->table))
 		err = source_stat_at_afresh(inode_fd(dir), name, attr);
 	else
 		err = source_stat_at(inode_fd(dir), name, attr);
-	if (!err)
+	if (known && !err)
 		inode_try_adopt(known, attr);
-	inode_put(known);
+	if (known)
+		inode_put(known);
+	if (!err && source_name_is_transient(inode_source(dir), name))
+		attr->asked_at = 0;
 	return err;
 }
 
@@ -45,7 +72,7 @@ static int try_lookup(struct inode *dir, const char *name,
 	struct inode *displaced;
 
 	if (err == -ENOENT) {
-		check_displaced(name_missing(dir, name));
+		inode_note_name_owner(dir, name, NULL);
 		item_remember(dir, ITEM_MISSING_NAME, name, asked_at, NULL,
 			      err);
 	}

@@ -225,19 +225,23 @@ struct inode *name_find_trusted(struct inode *parent, const char *text)
 
 	table_lock(parent);
 	name = find_hashed_locked(parent, text);
-	if (name && trusts_identity(name->inode, name->asked_at))
+	if (name && trusts_identity(name->inode, name->asked_at) &&
+	    !inode_is_replaced(name->inode))
 		inode = inode_named_locked(name);
 	table_unlock(parent);
 	return inode;
 }
 
-struct inode *name_missing(struct inode *parent, const char *text)
+struct inode *name_displace(struct inode *parent, const char *text,
+			    struct inode *owner)
 {
 	struct inode *inode;
 	struct name *name;
 
 	table_lock(parent);
 	name = find_hashed_locked(parent, text);
+	if (name && name->inode == owner)
+		name = NULL;
 	inode = inode_named_locked(name);
 	if (name)
 		name_unhash_locked(name);

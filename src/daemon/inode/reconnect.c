@@ -5,6 +5,8 @@
  * Only the root moves at once. Every other inode moves when its name is next
  * used, if what has that name now is the same file. It then keeps its cached
  * data, and its dirty data can be written back.
+ *
+ * A file that a FUSE source has given a new number is followed in the same way.
  */
 
 #include <poll.h>
@@ -24,9 +26,40 @@ static bool is_same_file(struct inode *inode, const struct source_attr *attr)
 	return S_ISREG(inode->type) && change_is_as_recorded(inode, attr);
 }
 
+bool inode_stays_on_old_mount(struct inode *inode)
+{
+	struct source_attr attr;
+	bool stays;
+
+	if (!is_of_old_mount(inode) || !S_ISREG(inode->type) ||
+	    !(inode_is_open(inode) || inode_is_dirty(inode)))
+		return false;
+	inode_use_fds(inode);
+	stays = inode_fd(inode) >= 0 &&
+		!source_stat_at_afresh(inode_fd(inode), "", &attr);
+	inode_put_fd(inode);
+	return stays;
+}
+
+/*
+ * sshfs numbers a file afresh whenever the kernel has forgotten it, which a
+ * descriptor prevents.
+ */
+static bool may_be_renumbered(struct inode *inode,
+			      const struct source_attr *attr)
+{
+	return inode_source(inode)->numbers_by_name && S_ISREG(inode->type) &&
+	       inode_fd(inode) < 0 && inode->dev == attr->st.st_dev &&
+	       !inode_number_is_taken(inode->table, attr);
+}
+
 void inode_try_adopt(struct inode *inode, const struct source_attr *attr)
 {
-	if (is_of_old_mount(inode) && is_same_file(inode, attr))
+	bool may_have_moved = is_of_old_mount(inode) ?
+				      !inode_stays_on_old_mount(inode) :
+				      may_be_renumbered(inode, attr);
+
+	if (may_have_moved && is_same_file(inode, attr))
 		inode_rehash(inode, attr);
 }
 

@@ -144,7 +144,10 @@ int inode_stat_by_name(struct inode *inode, struct source_attr *attr)
 	}
 	if (parent)
 		inode_put(parent);
-	return !err && !inode_matches(inode, attr) ? -ESTALE : err;
+	if (err)
+		return err;
+	inode_try_adopt(inode, attr);
+	return inode_matches(inode, attr) ? 0 : -ESTALE;
 }
 
 static int open_by_handle(struct inode *inode, int flags,
@@ -190,16 +193,6 @@ static int open_anew(struct inode *inode, int flags, struct source_attr *attr)
 	return fd;
 }
 
-/* As on any filesystem, an open file stays where it is while that works. */
-static bool stays_on_old_mount(struct inode *inode)
-{
-	struct source_attr attr;
-
-	return S_ISREG(inode->type) &&
-	       (inode_is_open(inode) || inode_is_dirty(inode)) &&
-	       !source_stat_at_afresh(inode_fd(inode), "", &attr);
-}
-
 int inode_reconnect_fds(struct inode *inode)
 {
 	unsigned int mount_seq = inode_source(inode)->mount_seq;
@@ -207,7 +200,7 @@ int inode_reconnect_fds(struct inode *inode)
 	int fd, err;
 
 	if (inode->fds.mount_seq == mount_seq || inode_fd(inode) < 0 ||
-	    inode == inode->table->root || stays_on_old_mount(inode))
+	    inode == inode->table->root || inode_stays_on_old_mount(inode))
 		return 0;
 	fd = open_anew(inode, O_PATH, &attr);
 	if (fd < 0)

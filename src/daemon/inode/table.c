@@ -33,6 +33,12 @@
 /* A tenth of the shortest tick. */
 #define MAX_TIME_OFFSET_NS 100000
 
+/* The inodes that one put has to free, once the table is unlocked. */
+struct disposal {
+	struct cds_list_head list;
+	bool may_close_mappings;
+};
+
 static int compare_numbers(const void *a, const void *b)
 {
 	const struct inode *x = a, *y = b;
@@ -97,8 +103,8 @@ bool inode_matches(struct inode *inode, const struct source_attr *attr)
 	table_lock(inode);
 	/*
 	 * Some network filesystems number files afresh whenever the kernel has
-	 * forgotten them. A file is then just looked up again, but nobody looks
-	 * up a working directory.
+	 * forgotten them. inode_try_adopt() follows a regular file. A directory
+	 * is known by its name alone, as nobody looks up a working directory.
 	 */
 	if (!inode_ops(inode)->stable_inodes && S_ISDIR(inode->type) &&
 	    S_ISDIR(attr->st.st_mode) && inode->ino != attr->st.st_ino &&
@@ -171,17 +177,35 @@ void inode_get(struct inode *inode)
 	table_unlock(inode);
 }
 
-static struct inode *find_locked(struct inode_table *table,
-				 const struct source_attr *attr)
+static struct inode *with_number_locked(struct inode_table *table,
+					const struct source_attr *attr)
 {
-	struct inode key, **slot, *inode;
+	struct inode key, **slot;
 
 	key.dev = attr->st.st_dev;
 	key.ino = attr->st.st_ino;
 	slot = tfind(&key, bucket_of(table, &key), compare_numbers);
-	if (!slot)
+	return slot ? *slot : NULL;
+}
+
+bool inode_number_is_taken(struct inode_table *table,
+			   const struct source_attr *attr)
+{
+	bool taken;
+
+	pthread_mutex_lock(&table->lock);
+	taken = with_number_locked(table, attr);
+	pthread_mutex_unlock(&table->lock);
+	return taken;
+}
+
+static struct inode *find_locked(struct inode_table *table,
+				 const struct source_attr *attr)
+{
+	struct inode *inode = with_number_locked(table, attr);
+
+	if (!inode)
 		return NULL;
-	inode = *slot;
 	if (!matches_locked(inode, attr)) {
 		/* Its file is gone, and the number has been reused. */
 		unhash_locked(inode);
@@ -299,7 +323,7 @@ static void shrink_lru_locked(struct inode_table *table,
 }
 
 static void put_locked(struct inode *inode, unsigned int refs, uint64_t lookups,
-		       struct cds_list_head *dispose)
+		       struct disposal *disposal)
 {
 	assert(inode->state == INODE_IN_USE && inode->refs >= refs);
 	inode->refs -= refs;
@@ -307,10 +331,11 @@ static void put_locked(struct inode *inode, unsigned int refs, uint64_t lookups,
 	if (inode->refs || inode->lookups)
 		return;
 	if (must_stay_locked(inode) || has_cached_data_locked(inode)) {
-		shrink_lru_locked(inode->table, dispose);
+		if (disposal->may_close_mappings)
+			shrink_lru_locked(inode->table, &disposal->list);
 		set_state_locked(inode, INODE_ON_LRU);
 	} else {
-		dispose_locked(inode, dispose);
+		dispose_locked(inode, &disposal->list);
 	}
 }
 
@@ -347,13 +372,13 @@ static bool should_trim_locked(struct inode_table *table)
 }
 
 /* A loop, not recursion: each may take a long chain of parents with it. */
-static void evict_list(struct inode_table *table, struct cds_list_head *dispose)
+static void evict_list(struct inode_table *table, struct disposal *disposal)
 {
 	bool trim = false;
 
-	while (!cds_list_empty(dispose)) {
-		struct inode *inode =
-			cds_list_first_entry(dispose, struct inode, all);
+	while (!cds_list_empty(&disposal->list)) {
+		struct inode *inode = cds_list_first_entry(&disposal->list,
+							   struct inode, all);
 
 		assert(inode->state == INODE_EVICTING);
 		cds_list_del(&inode->all);
@@ -361,7 +386,7 @@ static void evict_list(struct inode_table *table, struct cds_list_head *dispose)
 		inode_fds_destroy(inode);
 		pthread_mutex_lock(&table->lock);
 		for (struct name *n = inode->names.first; n; n = n->next)
-			put_locked(n->parent, 1, 0, dispose);
+			put_locked(n->parent, 1, 0, disposal);
 		trim |= should_trim_locked(table);
 		pthread_mutex_unlock(&table->lock);
 		free_inode(inode);
@@ -373,12 +398,16 @@ static void evict_list(struct inode_table *table, struct cds_list_head *dispose)
 static void put(struct inode *inode, unsigned int refs, uint64_t lookups)
 {
 	struct inode_table *table = inode->table;
-	CDS_LIST_HEAD(dispose);
+	/* A directory may be put in the midst of a mapping's I/O. */
+	struct disposal disposal = {
+		.list = CDS_LIST_HEAD_INIT(disposal.list),
+		.may_close_mappings = lookups || !S_ISDIR(inode->type),
+	};
 
 	pthread_mutex_lock(&table->lock);
-	put_locked(inode, refs, lookups, &dispose);
+	put_locked(inode, refs, lookups, &disposal);
 	pthread_mutex_unlock(&table->lock);
-	evict_list(table, &dispose);
+	evict_list(table, &disposal);
 }
 
 void inode_put(struct inode *inode)

@@ -255,7 +255,7 @@ enum inode_state {
 
 struct inode {
 	/*
-	 * Identity. It changes under the table's lock, and only on a remount.
+	 * Identity. It changes under the table's lock; see reconnect.c.
 	 */
 	struct inode_table *table;
 	_Atomic dev_t dev;

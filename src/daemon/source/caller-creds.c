@@ -66,15 +66,16 @@ static bool owner_is_mapped(pid_t pid, int fd)
 	       is_mapped(pid, "gid_map", st.st_gid);
 }
 
-/* Of two files, the kernel has checked which needs which capability. */
-static uint64_t caps_for_files(pid_t pid, int fd, int other_fd)
+/* Of several files, the kernel has checked which needs which capability. */
+static uint64_t caps_for_files(pid_t pid, struct files files)
 {
 	uint64_t caps = pid ? creds_caps_of(pid) : 0;
 
 	if (!caps || is_in_our_namespace(pid))
 		return caps;
-	if (owner_is_mapped(pid, fd) || owner_is_mapped(pid, other_fd))
-		return caps & NAMESPACED_CAPS;
+	for (size_t i = 0; i < files.count; i++)
+		if (owner_is_mapped(pid, files.fds[i]))
+			return caps & NAMESPACED_CAPS;
 	return 0;
 }
 
@@ -116,7 +117,7 @@ static int read_groups(const struct fuse_in_header *in, struct groups *groups)
 	return result;
 }
 
-int creds_become_caller(int fd, int other_fd)
+int creds_become_caller(struct files files)
 {
 	const struct fuse_in_header *in = current_call->in;
 	struct groups groups = { 0 };
@@ -125,7 +126,7 @@ int creds_become_caller(int fd, int other_fd)
 
 	if (!creds_vary())
 		return 0;
-	caps = caps_for_files((pid_t)in->pid, fd, other_fd);
+	caps = caps_for_files((pid_t)in->pid, files);
 	if (creds_are_own(in->uid, in->gid, caps))
 		return 0;
 
@@ -146,5 +147,6 @@ bool caller_keeps_setid(void)
 
 	if (!in->pid)
 		return !in->uid;
-	return (caps_for_files((pid_t)in->pid, -1, -1) & CAP_BIT(CAP_FSETID));
+	return (caps_for_files((pid_t)in->pid, FILES(-1)) &
+		CAP_BIT(CAP_FSETID));
 }

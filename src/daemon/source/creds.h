@@ -44,11 +44,21 @@ void creds_set_umask(mode_t mask, mode_t *mode);
 
 /* caller-creds.c: these are about the caller of this thread's call. */
 
+/* The descriptors of the files that a call acts on. Any may be -1. */
+struct files {
+	const int *fds;
+	size_t count;
+};
+
+#define FILES(...)                                     \
+	((struct files){ (const int[]){ __VA_ARGS__ }, \
+			 sizeof((int[]){ __VA_ARGS__ }) / sizeof(int) })
+
 /*
- * Takes on the caller's identity, to act on these files. Either descriptor may
- * be -1. It costs nothing on a mount that only its owner can use.
+ * Takes on the caller's identity, to act on these files. It costs nothing on a
+ * mount that only its owner can use.
  */
-int creds_become_caller(int fd, int other_fd);
+int creds_become_caller(struct files files);
 
 /* Whether its changes to a file leave setuid and setgid alone. */
 bool caller_keeps_setid(void);

@@ -31,6 +31,13 @@ bool is_network_type(uint32_t type)
 	return false;
 }
 
+bool source_name_is_transient(const struct source *source, const char *name)
+{
+	return source->ops->caches_attrs &&
+	       (!strncmp(name, ".nfs", strlen(".nfs")) ||
+		!strncmp(name, ".fuse_hidden", strlen(".fuse_hidden")));
+}
+
 static int network_getattr(int fd, struct source_attr *attr)
 {
 	return source_statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, attr);

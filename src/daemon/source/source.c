@@ -86,6 +86,7 @@ static void classify(struct source *source)
 	source->ops = local ? &local_source_ops : &network_source_ops;
 	source->multigrain = local && local_is_multigrain(fs.f_type);
 	source->numbers_by_name = fs.f_type == FUSE_SUPER_MAGIC;
+	source->read_only = fs.f_flags & ST_RDONLY;
 	if (!mount_at_path(source->path, source->mount_dev, &mount))
 		source->mount_depth = mount.depth;
 }

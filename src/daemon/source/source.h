@@ -47,6 +47,7 @@ struct source {
 	atomic_bool multigrain;
 	/* It is FUSE, whose daemons often give a new file the old number. */
 	atomic_bool numbers_by_name;
+	atomic_bool read_only; /* when it was found */
 	size_t mount_depth; /* the length of its mount point's path */
 };
 
@@ -185,6 +186,13 @@ bool source_follow(struct source *source);
 
 /* Whether locks that are taken in the source reach other machines. */
 bool source_has_shared_locks(struct source *source);
+
+/*
+ * Whether a network filesystem gives such a name to a file that is removed
+ * while open. The name goes by itself at the last close, so it must not be
+ * trusted.
+ */
+bool source_name_is_transient(const struct source *source, const char *name);
 
 /* Makes all that was written to the source's own filesystem durable. */
 int source_syncfs(struct source *source);

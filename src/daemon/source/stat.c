@@ -12,7 +12,7 @@ bool become_user_after(long result, struct source_file *file)
 	    creds_are_switched())
 		return false;
 	if (current_call && current_call->in->uid)
-		creds_become_caller(-1, -1);
+		creds_become_caller(FILES(-1));
 	else if (file &&
 		 atomic_load_explicit(&file->opener_uid, memory_order_relaxed))
 		creds_switch(atomic_load_explicit(&file->opener_uid,

@@ -173,3 +173,60 @@ test_reader_of_a_rotated_log_gets_no_error() {
 	exec 7<&-
 	assert_eq "$(<a/log)" 'new and longer'
 }
+
+has_new_number() {
+	forget_sshfs_files
+	[[ $(stat -c %i "$SRC/file") != "$1" ]]
+}
+
+# mount_renumbered OPTIONS: $MNT/file is cached and held, under its old number.
+mount_renumbered() {
+	use_source sshfs
+	echo one >"$OUTSIDE/file"
+	touch -d 2001-01-01 "$OUTSIDE/file"
+	mount_fs "$1"
+	cat "$MNT/file"
+	hold "$MNT/file" rdonly
+	wait_for has_new_number "$(stat -c %i "$SRC/file")"
+}
+
+renumbered_file_stays_cached_and_usable_with_revalidate() {
+	mount_renumbered "revalidate=$1,entry_timeout=0"
+	assert_eq "$(<"$MNT/file")" one
+	assert_counter source_read_bytes 4
+	wait_for has_new_number "$(stat -c %i "$SRC/file")"
+	pagefsctl reclaim "$MNT"
+	held "expect 0 one"
+	echo two >>"$MNT/file"
+	assert_eq "$(xargs <"$OUTSIDE/file")" 'one two'
+}
+for_each renumbered_file_stays_cached_and_usable_with_revalidate 0 never
+
+test_renumbered_file_is_followed_through_a_rename() {
+	mount_renumbered revalidate=never
+	mv "$MNT/file" "$MNT/moved"
+	test ! -e "$MNT/file"
+	pagefsctl reclaim "$MNT"
+	held "expect 0 one"
+}
+
+rewound_directory_is_listed_again_with_revalidate() {
+	use_source sshfs
+	touch "$OUTSIDE/old"
+	mount_fs "revalidate=$1"
+	assert_eq "$(python3 -c 'import os, sys
+fd = os.open(sys.argv[1], os.O_RDONLY)
+os.listdir(fd)
+os.mkdir("new", dir_fd=fd)
+print(*sorted(os.listdir(fd)))' "$MNT")" 'new old'
+}
+for_each rewound_directory_is_listed_again_with_revalidate 0 never
+
+# The names take more than the trusted listings of this cache may.
+test_directory_too_large_to_trust_is_listed() {
+	use_source sshfs
+	seq -f "$OUTSIDE/%0250g" 10000 | xargs touch
+	mount_fs cache_size=16M,revalidate=never
+	assert_eq "$(find "$MNT" -mindepth 1 -maxdepth 1 | wc -l)" 10000 names
+}
+plain_only directory_too_large_to_trust_is_listed

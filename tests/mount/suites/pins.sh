@@ -45,6 +45,15 @@ test_pinned_name_outlasts_its_file() {
 	assert_eq "$(pinned_files)" file
 }
 
+test_pin_does_not_pass_to_another_link() {
+	write_pattern "$SRC/file" 1M
+	mount_fs
+	pagefsctl pin "$MNT/file"
+	ln "$MNT/file" "$MNT/link"
+	rm "$MNT/file"
+	assert_counter pinned_pages 0
+}
+
 test_unpinned_file_in_a_pinned_directory_stays_so() {
 	mkdir "$SRC/dir"
 	truncate -s 1M "$SRC"/dir/{a,b}

@@ -188,3 +188,78 @@ test_open_of_a_cached_file_is_one_request_to_the_server() {
 	echo newer >"$OUTSIDE/file"
 	assert_eq "$(<"$MNT/file")" newer
 }
+
+test_removal_ends_a_name_whose_file_was_replaced_outside() {
+	local name
+
+	mount_fs revalidate=never
+	for name in removed renamed gone; do
+		echo old >"$SRC/$name"
+		cat "$MNT/$name"
+		mv "$SRC/$name" "$SRC/$name.old"
+	done
+	echo new | tee "$SRC"/{removed,renamed}
+	rm "$MNT/removed"
+	mv "$MNT/renamed" "$MNT/target"
+	assert_fails 'No such file' unlink "$MNT/gone"
+	for name in removed renamed gone; do
+		test ! -e "$MNT/$name"
+	done
+	assert_eq "$(<"$MNT/target")" new
+}
+
+test_replaced_file_opens_while_its_old_writer_goes_on() {
+	use_source sshfs
+	echo old >"$OUTSIDE/log"
+	mount_fs revalidate=never
+	hold "$MNT/log" wronly,append
+	held "line first"
+	held fsync
+	mv "$OUTSIDE/log" "$OUTSIDE/rotated"
+	echo new >"$OUTSIDE/log"
+	held "line second"
+	held fsync
+	assert_eq "$(<"$MNT/log")" new
+}
+
+test_hidden_name_of_a_removed_file_goes_with_it() {
+	use_source sshfs
+	mkdir "$OUTSIDE/dir"
+	echo data >"$OUTSIDE/dir/file"
+	mount_fs revalidate=never
+	hold "$MNT/dir/file" rdonly
+	rm "$MNT/dir/file"
+	assert_match "$(ls -lA "$MNT/dir")" fuse_hidden
+	held close
+	wait_for is_empty "$MNT/dir"
+}
+
+is_empty() {
+	[[ -z $(ls -A "$1") ]]
+}
+
+test_read_only_source_refuses_a_trusted_open_for_writing() {
+	mount_tmpfs "$SRC"
+	echo data >"$SRC/file"
+	mount -o remount,ro "$SRC"
+	mount_fs revalidate=never
+	cat "$MNT/file"
+	assert_fails EROFS fileio "open $MNT/file rdwr"
+}
+
+# As on ext4, the flag binds only those who open the file later.
+test_trusted_writer_is_not_made_to_append() {
+	use_source ext4
+	echo 0123 | tee "$SRC"/{inside,outside}
+	mount_fs revalidate=never
+	cat "$MNT"/{inside,outside}
+	hold "$MNT/inside" rdwr
+	chattr +a "$MNT/inside"
+	held "put 0 XX"
+	held close
+	hold "$MNT/outside" rdwr
+	chattr +a "$SRC/outside"
+	held "put 0 XX" EPERM
+	held close
+	assert_eq "$(cat "$SRC"/{inside,outside} | xargs)" 'XX23 0123'
+}

@@ -101,3 +101,44 @@ test_owner_uses_a_source_that_denies_root() {
 	as_user "$alice" env -C "$MNT/home" sh -c 'ls -l && mv file moved && echo new >file && rm moved'
 	assert_eq "$(cat "$SRC"/home/*)" new
 }
+
+right_to_list_is_settled_at_the_open_with_revalidate() {
+	need_root
+	install -d -o "$alice" "$SRC" "$SRC/dir"
+	mount_fs "allow_other,revalidate=$1"
+	ls "$MNT/dir"
+	python3 -c 'import os, sys
+os.setuid(int(sys.argv[1]))
+for path in sys.argv[2:]:
+    fd = os.open(path, os.O_RDONLY)
+    os.fchmod(fd, 0o300)
+    os.listdir(fd)' "$alice" "$MNT/dir" "$MNT"
+}
+for_each right_to_list_is_settled_at_the_open_with_revalidate 0 never
+
+test_trusted_file_is_not_opened_for_writing_on_old_rights() {
+	share_programs
+	install -m 666 /dev/null "$SRC/file"
+	mount_fs allow_other,revalidate=never
+	cat "$MNT/file"
+	chmod 644 "$SRC/file"
+	assert_fails EACCES as_user "$alice" fileio "open $MNT/file wronly"
+}
+
+# The namespace maps bob's file, and not the sticky directory's owner.
+test_root_of_a_user_namespace_renames_what_it_maps() {
+	local pid
+
+	prepare
+	unshare --user true || skip "needs user namespaces"
+	unshare --user sleep 600 &
+	pid=$!
+	wait_for is_in_new_namespace "$pid"
+	echo "0 $alice 2" | tee "/proc/$pid"/{uid,gid}_map
+	nsenter --user --target "$pid" mv "$T/direct/bobs" "$T/direct/moved"
+	nsenter --user --target "$pid" mv "$MNT/mnt/bobs" "$MNT/mnt/moved"
+}
+
+is_in_new_namespace() {
+	[[ $(readlink "/proc/$1/ns/user") != "$(readlink /proc/self/ns/user)" ]]
+}

@@ -98,3 +98,32 @@ test_idle_submount_is_let_go() {
 	wait_for umount "$SRC/disk" 2>/dev/null
 	assert_eq "$(ls -A "$MNT/disk")" '' "the listing"
 }
+
+test_new_writer_does_not_join_a_file_that_a_mount_hides() {
+	need_root
+	mkdir "$T/remote" "$T/hidden"
+	mount --bind "$SRC" "$T/hidden"
+	echo old | tee "$SRC/file" "$T/remote/file"
+	touch -d 2001-01-01 "$SRC/file" "$T/remote/file"
+	mount_fs entry_timeout=0
+	hold "$MNT/file" rdonly
+	held "expect 0 old"
+	mount --make-private "$T/hidden"
+	mount_sshfs "$T/remote" "$SRC"
+	echo added >>"$MNT/file"
+	assert_eq "$(xargs <"$T/remote/file"), $(<"$T/hidden/file")" 'old added, old'
+}
+
+test_rewound_directory_lists_the_new_mount() {
+	need_root
+	mkdir "$T/disk"
+	mount_tmpfs "$T/disk"
+	touch "$T/disk/new"
+	mount_fs revalidate=never
+	assert_eq "$(python3 -c 'import os, subprocess, sys
+fd = os.open(sys.argv[1], os.O_RDONLY)
+os.listdir(fd)
+subprocess.run(["mount", "--bind", *sys.argv[2:]], check=True)
+print(*os.listdir(fd))' "$MNT" "$T/disk" "$SRC")" new
+	assert_eq "$(ls "$MNT")" new "the listing"
+}

@@ -241,3 +241,10 @@ test_unmount_keeps_dirty_data_until_the_source_is_back() {
 	assert_eq "$(daemon_status)" 0 "the daemon's status"
 	fileio "open $OUTSIDE/hot rdonly" "expect 0 kept"
 }
+
+test_root_shows_its_latest_mode() {
+	mount_stalling attr_timeout=0
+	chmod 700 "$MNT"
+	stop_sshfs
+	assert_eq "$(stat -c %a "$MNT")" 700 "the mode"
+}
