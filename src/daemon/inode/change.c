@@ -13,8 +13,9 @@
  *    the size and lands during one of ours. We never undo it, because
  *    write-back writes only the bytes that came through the mount.
  * 3. Write-back moves the source's mtime, and change_end() sets it back to the
- *    time of the write(2). It does not if that would go back past a change that
- *    was not ours.
+ *    time of the write(2). It does not if that would go back to or past a
+ * change that was not ours, which would hide our write from that change's
+ * author.
  * 4. A record is racy while the source's clock could give a later change the
  *    same times. Data that is cached meanwhile is unverified, and the next open
  *    drops it.
@@ -175,9 +176,10 @@ static void record_ours_locked(struct inode *inode,
 		/*
 		 * Whatever write-back has left there, the file shows no change.
 		 */
-		if (change->moves_ctime)
+		if (change->moves_ctime) {
 			change->mtime = st->st_mtim;
-		change->restore_mtime = true;
+			change->restore_mtime = true;
+		}
 	}
 	record_locked(inode, attr);
 }

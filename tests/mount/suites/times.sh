@@ -24,6 +24,20 @@ writeback_moves_no_time() {
 }
 for_each writeback_moves_no_time local ramfs sshfs
 
+test_writeback_does_not_restore_an_outside_writers_mtime() {
+	write_pattern "$SRC/file" 2M
+	mount_fs dirty_age=600
+	hold "$MNT/file" rdwr
+	held "put 0 first"
+	held "put 1M second"
+	sleep 0.02
+	fileio "open $SRC/file wronly" "put 512k outside"
+	touch -r "$SRC/file" outside
+	wait_for clock_is_past outside
+	held fsync
+	[[ $SRC/file -nt outside ]] || fail "the file looks as the outside writer left it"
+}
+
 test_tar_git_and_rsync_see_no_change() {
 	need_commands git rsync
 	mount_fs dirty_age=0.05
