@@ -96,6 +96,8 @@ uint64_t pc_reclaim(struct pc_cache *cache, uint64_t pages);
 void pc_drain(struct pc_cache *cache);
 /* Writes back every mapping. Returns the first error. */
 int pc_sync_all(struct pc_cache *cache);
+/* From now on, starts write-back as if dirty_age_ms were 0. Never waits. */
+void pc_hurry_writeback(struct pc_cache *cache);
 
 /* Mappings */
 

@@ -73,3 +73,9 @@ int pc_set_tunables(struct pc_cache *cache, const struct pc_tunables *tunables)
 	pthread_rwlock_unlock(&cache->tune_lock);
 	return err;
 }
+
+void pc_hurry_writeback(struct pc_cache *cache)
+{
+	store_relaxed(&cache->live.dirty_age_ms, 0);
+	wake_up_all(&cache->writeback->wake);
+}

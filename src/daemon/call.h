@@ -38,6 +38,12 @@ enum call_state {
 	CALL_ABANDONED,
 };
 
+enum caller_state {
+	CALLER_WAITING,
+	CALLER_SIGNALLED, /* a signal is pending that should end its wait */
+	CALLER_KILLED,
+};
+
 /* All but `in` is under calls.lock. Times are by clock_now(). */
 struct call {
 	const struct fuse_in_header *in; /* the request follows it */
@@ -49,6 +55,10 @@ struct call {
 	bool interrupted; /* the caller has had a signal */
 	bool optional; /* see call_make_optional() */
 	bool hurried; /* likewise */
+
+	/* watchdog.c's. */
+	enum caller_state caller;
+	uint64_t caller_asked_at;
 
 	/* backlog.c's. */
 	bool is_copy; /* allocated, together with its request */

@@ -79,7 +79,8 @@ static void *deadline_main(void *unused)
 		if (deadline.fs)
 			pc_stats(deadline.fs->cache, &stats);
 		if (stats.source_write_bytes != written ||
-		    (stats.state.dirty_pages && !loop_signalled()))
+		    (!loop_signalled() && deadline.fs &&
+		     inode_table_has_unsaved(&deadline.fs->inodes)))
 			since = clock_now();
 		written = stats.source_write_bytes;
 		if (clock_now() - since > patience)

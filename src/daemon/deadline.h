@@ -3,8 +3,9 @@
  * Ends the daemon in bounded time, though the source may never answer.
  *
  * Once the source has taken no data for a while, the daemon logs what it could
- * not write, and exits. It does so only after a signal, or if nothing is dirty.
- * After a mere unmount, dirty data waits for as long as the source stalls.
+ * not write, and exits. It does so only after a signal, or if nothing is
+ * unsaved. After a mere unmount, dirty data waits for as long as the source
+ * stalls.
  */
 
 #ifndef DAEMON_DEADLINE_H

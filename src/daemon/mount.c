@@ -140,6 +140,9 @@ static int serve(struct pagefs *fs, struct why *why)
 
 	loop_wait();
 	deadline_start(fs);
+	/* Any step below may wait for one stalled file until the deadline. */
+	if (fs->source->ops->stores_data)
+		pc_hurry_writeback(fs->cache);
 	if (loop_signalled())
 		notify_flush_mappings(fs);
 	housekeeper_stop(fs);

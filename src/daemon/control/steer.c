@@ -137,7 +137,7 @@ int control_reclaim(struct control *control)
 int control_settle(struct control *control)
 {
 	/* close and rm return before we have heard the last of a file. */
-	loop_await_releases();
+	loop_await_releases(0);
 	pc_drain(control->fs->cache);
 	return 0;
 }

@@ -16,9 +16,13 @@ int handle_write_back(struct handle *handle)
 	return inode_sync(handle->inode, SYNC_TO_SOURCE);
 }
 
+/* An error is reported once, so an abandoned call must leave it for the next.
+ */
 int handle_add_earlier_error(struct handle *handle, int err)
 {
-	int earlier = pc_check_error(&handle->ra, handle->mapping);
+	int earlier = call_claim_reply(current_call->in->unique) ?
+			      pc_check_error(&handle->ra, handle->mapping) :
+			      -EINTR;
 
 	return err ? err : earlier;
 }

@@ -35,12 +35,6 @@ static uint64_t bytes_needed(struct inode *inode)
 	return roundup(pc_size(inode_mapping(inode)), (uint64_t)getpagesize());
 }
 
-static bool has_pages(struct inode *inode)
-{
-	return atomic_load(&inode->kernel.fills) !=
-	       atomic_load(&inode->kernel.fills_dropped);
-}
-
 static void set_reserved_locked(struct kernel_cache *cache, struct inode *inode,
 				uint64_t bytes)
 {
@@ -97,12 +91,13 @@ void kernel_cache_take_back(struct pagefs *fs, struct inode *inode)
 	if (unlisted)
 		return;
 
-	if (has_pages(inode))
+	if (kernel_has_pages(inode))
 		notify_drop_pages(fs, inode);
 	pc_mapping_set_referenced(inode_mapping(inode), false);
 
 	pthread_mutex_lock(&cache->lock);
-	unlisted = kernel->link.next && !kernel->nr_cached && !has_pages(inode);
+	unlisted = kernel->link.next && !kernel->nr_cached &&
+		   !kernel_has_pages(inode);
 	if (unlisted || cache->reserved > cache->limit)
 		set_reserved_locked(cache, inode, 0);
 	if (unlisted) {
@@ -209,7 +204,7 @@ void kernel_cache_note_change(struct pagefs *fs, struct inode *inode)
 
 	if (!inode->kernel.nr_cached || inode->kernel.version == version)
 		return;
-	if (has_pages(inode))
+	if (kernel_has_pages(inode))
 		notify_drop_pages(fs, inode);
 	else
 		inode->kernel.version = version;
@@ -239,7 +234,8 @@ static enum verdict judge_locked(struct kernel_cache *cache,
 		    MAX(bytes / PC_PAGE_SIZE * AGE_NS_PER_PAGE, MIN_AGE_NS))
 		return KEEP;
 	kernel->aged_at = now;
-	used = atomic_exchange(&kernel->opened, false) || has_pages(inode);
+	used = atomic_exchange(&kernel->opened, false) ||
+	       kernel_has_pages(inode);
 	return used ? TEST : TAKE_BACK;
 }
 

@@ -32,6 +32,12 @@ void notify_expire_name(struct pagefs *fs, struct inode *dir, const char *name)
 	SYSCALL(writev(fuse_session_fd(fs->session), iov, 3));
 }
 
+bool kernel_has_pages(struct inode *inode)
+{
+	return atomic_load(&inode->kernel.fills) !=
+	       atomic_load(&inode->kernel.fills_dropped);
+}
+
 static void raise_to(_Atomic uint64_t *value, uint64_t to)
 {
 	uint64_t old = atomic_load(value);

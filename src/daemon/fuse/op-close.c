@@ -15,41 +15,53 @@ static bool should_skip_flush(fuse_req_t req, struct handle *handle)
 				 memory_order_relaxed, memory_order_relaxed);
 }
 
-static bool may_need_source(struct handle *handle)
+/*
+ * The close releases the process's locks. That cannot be undone or left out, so
+ * its caller has to wait for it, or it could lose a lock that it took later.
+ */
+static int flush_and_unlock(struct handle *handle, uint64_t owner)
 {
 	struct inode *inode = handle->inode;
+	int err;
 
-	return inode_has_locks(inode) ||
-	       (handle->writable && source_fd(&inode->fds.file, FD_WRITE) >= 0);
+	call_begin_change();
+	loop_hand_over();
+	err = handle_write_back(handle);
+	/* The locks may have covered another handle's writes. */
+	if (inode_is_dirty(inode))
+		inode_sync(inode, SYNC_TO_SOURCE);
+	if (inode_unlock_owner(inode, owner))
+		loop_retry_now();
+	return err;
+}
+
+static int flush(fuse_req_t req, struct handle *handle, uint64_t owner)
+{
+	int err;
+
+	if (inode_may_have_locks_of(handle->inode, owner))
+		err = flush_and_unlock(handle, owner);
+	else if (handle->writable &&
+		 source_fd(&handle->inode->fds.file, FD_WRITE) >= 0 &&
+		 !request_may_wait(req))
+		return POSTPONED;
+	else
+		err = handle_write_back(handle);
+	return handle->writable ? handle_add_earlier_error(handle, err) : 0;
 }
 
 void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
 	struct handle *handle = handle_of(fi);
-	struct inode *inode = inode_of(req, id);
-	int err = 0;
+	int err = should_skip_flush(req, handle) ?
+			  0 :
+			  flush(req, handle, fi->lock_owner);
 
-	if (!should_skip_flush(req, handle)) {
-		if (may_need_source(handle) && !request_may_wait(req))
-			return;
-		if (handle->writable)
-			err = handle_add_earlier_error(
-				handle, handle_write_back(handle));
-		if (inode_has_locks(inode)) {
-			/*
-			 * The locks may have covered another handle's writes.
-			 */
-			if (inode_is_dirty(inode))
-				inode_sync(inode, SYNC_TO_SOURCE);
-			if (inode_unlock_owner(inode, fi->lock_owner))
-				loop_retry_now();
-		}
-	}
-
-	if (err)
-		reply_status(req, err);
-	else
+	(void)id;
+	if (!err)
 		markers_flush(req, handle);
+	else if (err != POSTPONED)
+		reply_status(req, err);
 }
 
 void op_fsync(fuse_req_t req, fuse_ino_t id, int datasync,

@@ -17,6 +17,7 @@ static struct lock_owner owner_of(fuse_req_t req, struct fuse_file_info *fi,
 	return (struct lock_owner){ .id = fi->lock_owner,
 				    .is_flock = is_flock,
 				    .handle = handle,
+				    .released = &handle->released,
 				    .writable = handle->writable,
 				    .uid = fuse_req_ctx(req)->uid };
 }
@@ -27,7 +28,7 @@ void op_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi,
 	struct lock_owner owner = owner_of(req, fi, false);
 	int err;
 
-	loop_await_releases();
+	loop_await_releases(id);
 	err = inode_get_lock(inode_of(req, id), &owner, lock);
 	if (err)
 		reply_status(req, err);
@@ -52,7 +53,10 @@ static void revalidate(struct pagefs *fs, struct inode *inode)
 	uint64_t refreshes = inode_refreshes(inode);
 
 	inode_check_source(inode);
+	/* A stat may have seen the change first, and left a mapping stale. */
 	if (inode_refreshes(inode) != refreshes ||
+	    (kernel_has_pages(inode) &&
+	     inode->kernel.version != inode_version(inode)) ||
 	    inode->kernel.size != pc_size(inode_mapping(inode)))
 		notify_drop_pages(fs, inode);
 }
@@ -65,7 +69,7 @@ static int try_lock(struct inode *inode, const struct lock_owner *owner,
 	if (err != -EAGAIN)
 		return err;
 	/* close(2) returns before we hear that it has released a lock. */
-	loop_await_releases();
+	loop_await_releases(node_id(inode));
 	return inode_set_lock(inode, owner, lock);
 }
 

@@ -126,6 +126,8 @@ void notify_expire_name(struct pagefs *fs, struct inode *dir, const char *name);
 
 /* Writes back and removes all that the kernel caches of the file. */
 int notify_drop_pages(struct pagefs *fs, struct inode *inode);
+/* Whether it may have got any since they were last dropped. */
+bool kernel_has_pages(struct inode *inode);
 int notify_store(struct pagefs *fs, struct inode *inode, uint64_t offset,
 		 void *data, size_t length);
 

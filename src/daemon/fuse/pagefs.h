@@ -146,7 +146,7 @@ struct handle {
 	bool writable;
 	bool append_only; /* the file was, when it was opened */
 	bool cached; /* the kernel serves its reads from its own pages */
-	bool released; /* the kernel is done with it */
+	atomic_bool released; /* the kernel is done with it */
 	_Atomic pid_t skip_flush_by; /* this thread's next FLUSH is no close */
 	struct markers markers;
 };

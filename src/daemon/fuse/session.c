@@ -327,8 +327,7 @@ void session_abort(struct pagefs *fs)
 {
 	struct mount_entry mount;
 
-	/* Workers may still write to this number, so it must not be reused. */
-	dup2(open("/dev/null", O_RDWR), fuse_session_fd(fs->session));
+	loop_abort(fs->session, MAX_WRITE + FUSE_MIN_READ_BUFFER);
 	if (!mount_at_path(fs->mountpoint, 0, &mount) &&
 	    mount.dev == fs->source->mount_dev &&
 	    umount2(fs->mountpoint, MNT_DETACH))

@@ -268,6 +268,9 @@ int inode_table_sync(struct inode_table *table);
 /* The last write-back. Logs each file whose data is lost, and then fails. */
 int inode_table_save(struct inode_table *table);
 
+/* Whether data would be lost if the daemon ended now. Never waits. */
+bool inode_table_has_unsaved(struct inode_table *table);
+
 /* For when there is no time for that: logs each dirty file. False if none. */
 bool inode_table_report_unsaved(struct inode_table *table, int err);
 

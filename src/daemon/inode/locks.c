@@ -13,13 +13,18 @@ struct source_lock {
 	int fd; /* closing it releases the owner's locks */
 };
 
+/*
+ * The kernel may give a closed file's id to a new one while we are still
+ * writing the old one back, and so hold its locks.
+ */
 static struct source_lock *_Atomic *find_locked(struct inode *inode,
 						uint64_t id, bool is_flock)
 {
 	struct source_lock *_Atomic *link = &inode->locks.first, *entry;
 
 	while ((entry = *link) &&
-	       (entry->owner.id != id || entry->owner.is_flock != is_flock))
+	       (entry->owner.id != id || entry->owner.is_flock != is_flock ||
+		*entry->owner.released))
 		link = &entry->next;
 	return link;
 }
@@ -159,6 +164,19 @@ int inode_get_lock(struct inode *inode, const struct lock_owner *owner,
 	pthread_mutex_unlock(&inode->locks.lock);
 	inode_put_fd(inode);
 	return err;
+}
+
+bool inode_may_have_locks_of(struct inode *inode, uint64_t id)
+{
+	bool has;
+
+	if (!inode_has_locks(inode))
+		return false;
+	if (pthread_mutex_trylock(&inode->locks.lock))
+		return true;
+	has = *find_locked(inode, id, false);
+	pthread_mutex_unlock(&inode->locks.lock);
+	return has;
 }
 
 bool inode_unlock_owner(struct inode *inode, uint64_t id)

@@ -16,6 +16,7 @@ struct lock_owner {
 	uint64_t id; /* the kernel's number for a process or an open file */
 	bool is_flock;
 	const void *handle; /* through which it asks */
+	const atomic_bool *released; /* that handle's */
 	bool writable; /* that handle is */
 	uid_t uid;
 };
@@ -32,6 +33,9 @@ int inode_set_lock(struct inode *inode, const struct lock_owner *owner,
 /* As F_GETLK. The pid is 0 if the source does not tell it. */
 int inode_get_lock(struct inode *inode, const struct lock_owner *owner,
 		   struct flock *lock);
+
+/* False if this process surely has none. Never waits. */
+bool inode_may_have_locks_of(struct inode *inode, uint64_t id);
 
 /* Each returns whether it released any. */
 bool inode_unlock_owner(struct inode *inode, uint64_t id);

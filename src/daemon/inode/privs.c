@@ -16,7 +16,8 @@ static mode_t setid_bits(mode_t mode)
 static int drop_setid(struct inode *inode)
 {
 	struct source_attr attr;
-	int err = source_stat(inode_fd(inode), &attr);
+	int err = source_stat(inode_fd(inode), &attr) ?:
+			  source_begin_change(inode_source(inode));
 
 	if (err)
 		return err;
@@ -37,7 +38,8 @@ static int drop_caps(struct inode *inode)
 	/* If we are not root, that is left to the source. */
 	if (result >= 0 && !creds_are_root())
 		return 0;
-	if (result >= 0) {
+	if (result >= 0 &&
+	    !(result = source_begin_change(inode_source(inode)))) {
 		change_begin(inode, NULL);
 		result = SYSCALL(removexattr(path, CAPS_XATTR));
 		change_end(inode, NULL);

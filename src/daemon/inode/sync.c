@@ -146,6 +146,26 @@ int inode_table_save(struct inode_table *table)
 	return err;
 }
 
+/* The source's client may still have what we have written to it. */
+static bool is_unsaved(struct inode *inode)
+{
+	return !inode_is_unlinked(inode) &&
+	       (inode_is_dirty(inode) || atomic_load(&inode->data.unflushed));
+}
+
+bool inode_table_has_unsaved(struct inode_table *table)
+{
+	struct inode *inode;
+	bool found = false;
+
+	pthread_mutex_lock(&table->lock);
+	cds_list_for_each_entry(inode, &table->all, all)
+		if ((found = is_unsaved(inode)))
+			break;
+	pthread_mutex_unlock(&table->lock);
+	return found;
+}
+
 struct unsaved {
 	int err;
 	bool any;
@@ -155,9 +175,7 @@ static int report_visit(struct inode *inode, void *arg)
 {
 	struct unsaved *unsaved = arg;
 
-	/* The source's client may still have what we have written to it. */
-	if (!inode_is_unlinked(inode) &&
-	    (inode_is_dirty(inode) || atomic_load(&inode->data.unflushed))) {
+	if (is_unsaved(inode)) {
 		log_loss(inode, unsaved->err);
 		unsaved->any = true;
 	}

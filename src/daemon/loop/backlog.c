@@ -292,25 +292,27 @@ void backlog_interrupt_locked(uint64_t unique)
 		call->interrupted |= call->in->unique == unique;
 }
 
-static bool has_release_before(struct cds_list_head *list, uint64_t time)
+static bool has_release_before(struct cds_list_head *list, fuse_ino_t node,
+			       uint64_t time)
 {
 	struct call *call;
 
 	cds_list_for_each_entry(call, list, link)
-		if (is_release(call->in) && call->began <= time)
+		if (is_release(call->in) && call->began <= time &&
+		    (!node || call->in->nodeid == node))
 			return true;
 	return false;
 }
 
-void loop_await_releases(void)
+void loop_await_releases(fuse_ino_t node)
 {
 	const struct timespec interval = { .tv_nsec = RELEASE_POLL_NS };
 	uint64_t time = current_call->began;
 
 	pthread_mutex_lock(&calls.lock);
 	while (current_call->state != CALL_ABANDONED &&
-	       (has_release_before(&calls.running, time) ||
-		has_release_before(&backlog_calls, time))) {
+	       (has_release_before(&calls.running, node, time) ||
+		has_release_before(&backlog_calls, node, time))) {
 		pthread_mutex_unlock(&calls.lock);
 		nanosleep(&interval, NULL);
 		pthread_mutex_lock(&calls.lock);

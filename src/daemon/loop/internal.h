@@ -45,13 +45,7 @@ uint64_t backlog_wake_locked(uint64_t now);
 
 /* caller-state.c */
 
-enum caller_state {
-	CALLER_WAITING,
-	CALLER_SIGNALLED, /* a signal is pending that should end its wait */
-	CALLER_KILLED,
-};
-
-/* interrupted: the kernel has told us of a signal. */
+/* interrupted: the kernel has told us of a signal. May wait for the caller. */
 enum caller_state caller_state(pid_t caller, bool interrupted);
 
 /* watchdog.c */

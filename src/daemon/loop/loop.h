@@ -49,7 +49,14 @@ void loop_wait(void);
 /* Finishes the requests under way and ends the workers. Returns their error. */
 int loop_end(void);
 
-/* All three. */
+/*
+ * In place of that, for a process that will exit while its threads wait: fails
+ * every request, and lets go of the connection. No request is longer than
+ * max_size.
+ */
+void loop_abort(struct fuse_session *session, size_t max_size);
+
+/* loop_start(), loop_wait() and loop_end(). */
 int loop_run(struct fuse_session *session, unsigned int max_threads);
 
 /* The rest is for handlers. */
@@ -74,7 +81,10 @@ int loop_retry_later(void);
 /* Has all such requests dispatched again now. */
 void loop_retry_now(void);
 
-/* Waits for each RELEASE and FORGET that came before this request. */
-void loop_await_releases(void);
+/*
+ * Waits for each RELEASE and FORGET that came before this request: those of one
+ * inode, or with 0 all.
+ */
+void loop_await_releases(fuse_ino_t node);
 
 #endif

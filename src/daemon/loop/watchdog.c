@@ -60,25 +60,55 @@ static void send_answer(const struct call *call, int err)
 		return;
 }
 
+/* A call whose caller may have had a signal, and is yet to be looked at. */
+static struct call *next_to_ask_locked(struct cds_list_head *list, uint64_t now)
+{
+	struct call *call;
+
+	cds_list_for_each_entry(call, list, link)
+		if (call->state < CALL_ANSWERED &&
+		    call->caller_asked_at < now &&
+		    now >= call->began + SIGNAL_AFTER_NS &&
+		    (call->interrupted || call->in->opcode == FUSE_FLUSH))
+			return call;
+	return NULL;
+}
+
+/* /proc can wait for a caller that is in execve(2), and so for our reply. */
+static void ask_about_callers(struct cds_list_head *list, uint64_t now)
+{
+	struct call *call;
+
+	pthread_mutex_lock(&calls.lock);
+	while ((call = next_to_ask_locked(list, now))) {
+		const struct fuse_in_header in = *call->in;
+		bool interrupted = call->interrupted;
+		enum caller_state state;
+
+		call->caller_asked_at = now;
+		pthread_mutex_unlock(&calls.lock);
+		state = caller_state((pid_t)in.pid, interrupted);
+		pthread_mutex_lock(&calls.lock);
+		cds_list_for_each_entry(call, list, link)
+			if (call->in->unique == in.unique)
+				call->caller = state;
+	}
+	pthread_mutex_unlock(&calls.lock);
+}
+
 /* The error to answer a call with now, or 0. */
 static int verdict_locked(const struct call *call, bool postponed, uint64_t now)
 {
 	uint64_t timeout =
 		atomic_load_explicit(&calls.timeout_ns, memory_order_relaxed);
 	bool abortable = call->state == CALL_ABORTABLE;
-	enum caller_state caller;
 
 	if (postponed && call->retry_at)
 		return call->interrupted ? -EINTR : 0;
 	if (abortable && timeout && now > call->progressed + timeout)
 		return -ETIMEDOUT;
-	if (now < call->began + SIGNAL_AFTER_NS ||
-	    (!call->interrupted && call->in->opcode != FUSE_FLUSH))
-		return 0;
-
-	caller = caller_state((pid_t)call->in->pid, call->interrupted);
-	if (caller == CALLER_KILLED ||
-	    (caller == CALLER_SIGNALLED && abortable))
+	if (call->caller == CALLER_KILLED ||
+	    (call->caller == CALLER_SIGNALLED && abortable))
 		return -EINTR;
 	return 0;
 }
@@ -131,6 +161,9 @@ static uint64_t look_at_calls(void)
 	struct call *call, *next;
 	uint64_t wake_at;
 	bool idle;
+
+	ask_about_callers(&calls.running, round.now);
+	ask_about_callers(&backlog_calls, round.now);
 
 	pthread_mutex_lock(&calls.lock);
 	cds_list_for_each_entry(call, &calls.running, link) {

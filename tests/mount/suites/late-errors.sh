@@ -198,3 +198,18 @@ test_mapped_write_to_a_full_source_fails_the_close() {
 	assert_match "$(<"$LOG")" 'file.*No space left'
 	rm "$MNT/file"
 }
+
+test_fsync_that_has_timed_out_leaves_its_error_for_the_next() {
+	mount_losing local
+	hold "$MNT/file" rdwr
+	held "put 5000 lost"
+	pagefsctl set "$MNT" dirty_age=0.01
+	wait_for counter_is dirty_pages 0
+	fault on sync stall
+	pagefsctl set "$MNT" source_timeout=0.3
+	held fsync ETIMEDOUT
+	fault off
+	wait_for grep -q 'may have lost data' "$LOG"
+	pagefsctl set "$MNT" source_timeout=0
+	held fsync EIO
+}

@@ -68,6 +68,69 @@ test_lock_revalidates_and_unlock_writes_back() {
 	assert_eq "$(<"$SRC/file")" LONGER
 }
 
+test_lock_refreshes_a_mapping_after_a_stat_has_seen_the_change() {
+	mount_twice
+	assert_eq "$(python3 -c 'import fcntl, mmap, os, subprocess, sys
+fd = os.open(sys.argv[1], os.O_RDONLY)
+view = mmap.mmap(fd, 0, prot=mmap.PROT_READ)
+view[0]
+os.write(os.open(sys.argv[2], os.O_WRONLY), b"DATA")
+subprocess.run(["stat", "--cached=never", sys.argv[1]], stdout=subprocess.DEVNULL, check=True)
+fcntl.flock(fd, fcntl.LOCK_SH)
+print(view[:4].decode())' "$MNT/file" "$SRC/file")" DATA
+}
+
+# stall_release: the file is closed and unmapped, and the daemon still has its
+# flock, as it is writing the mapping back.
+stall_release() {
+	truncate -s 4k "$SRC/file" "$SRC/other"
+	enable_faults
+	mount_fs locks=source,dirty_age=600
+	start_holder taskset -c "$(taskset -cp $$ | grep -o '[0-9]*$')"
+	hold "$MNT/file" rdwr
+	held "flock write"
+	held "map 4k"
+	held close
+	held "store 0 1"
+	fault on write stall
+	held unmap
+	wait_for fault was-hit
+}
+
+# On one CPU, the kernel gives the next open file the same lock owner.
+test_late_release_spares_the_lock_of_a_later_open() {
+	stall_release
+	hold "$MNT/file" rdwr
+	ask "flock write"
+	sleep 0.1
+	fault off
+	hear
+	pagefsctl settle "$MNT"
+	assert_fails '' flock -n "$SRC/file" true
+}
+
+test_late_release_holds_up_no_other_files_locks() {
+	stall_release
+	fileio "open $MNT/other rdwr" "blocker read 0 1 0"
+}
+
+test_close_that_releases_locks_does_not_time_out() {
+	touch "$SRC/file"
+	enable_faults
+	mount_fs locks=source,dirty_age=600
+	hold "$MNT/file" rdwr
+	held "lock write 0 0"
+	held "put 0 data"
+	fault on write stall
+	ask close
+	wait_for fault was-hit
+	pagefsctl set "$MNT" source_timeout=0.1
+	sleep 0.4
+	fault off
+	hear
+	fileio "open $SRC/file rdwr" "lock write 0 0" "expect 0 data"
+}
+
 test_waiters_use_up_no_worker_and_each_gets_its_turn() {
 	local i
 

@@ -248,3 +248,54 @@ test_root_shows_its_latest_mode() {
 	stop_sshfs
 	assert_eq "$(stat -c %a "$MNT")" 700 "the mode"
 }
+
+test_sigterm_saves_other_files_while_one_stalls() {
+	write_pattern "$SRC/stalled" 1M
+	enable_faults
+	mount_fs dirty_age=600
+	hold "$MNT/healthy" wronly,creat
+	held "put 0 kept"
+	fault only-file "$SRC/stalled"
+	fault on read stall
+	cat "$MNT/stalled" >/dev/null 2>&1 &
+	wait_for fault was-hit
+	kill -TERM "$PID"
+	wait_for grep -q kept "$SRC/healthy"
+}
+
+# The daemon asks the kernel for the mapping's pages, and the fault has one locked.
+test_sigterm_ends_the_daemon_while_a_page_fault_stalls() {
+	write_pattern "$SRC/file" 1M
+	enable_faults
+	mount_fs
+	# Should the test fail, only this mount can abort the connection.
+	need_root
+	mkdir other
+	mount --bind "$MNT" other
+	hold "$MNT/file" rdwr
+	held "map 1M"
+	fault on read stall
+	ask "store 0 1"
+	wait_for fault was-hit
+	kill -TERM "$PID"
+	daemon_status >/dev/null
+	wait_for has_ended "$HOLDER"
+}
+plain_only sigterm_ends_the_daemon_while_a_page_fault_stalls
+
+test_write_that_has_timed_out_leaves_setuid_alone() {
+	share_programs
+	install -m 4777 /dev/null "$SRC/file"
+	enable_faults
+	mount_fs allow_other,attr_timeout=600
+	start_holder as_user 4242
+	hold "$MNT/file" wronly
+	pagefsctl set "$MNT" source_timeout=0.3
+	fault on source stall
+	held "put 0 refused" ETIMEDOUT
+	fault off
+	pagefsctl set "$MNT" source_timeout=0
+	held close
+	unmount
+	assert_eq "$(stat -c '%a %s' "$SRC/file")" '4777 0' "the mode and size"
+}
