@@ -80,8 +80,8 @@ fcntl.flock(fd, fcntl.LOCK_SH)
 print(view[:4].decode())' "$MNT/file" "$SRC/file")" DATA
 }
 
-# stall_release: the file is closed and unmapped, and the daemon still has its
-# flock, as it is writing the mapping back.
+# stall_release: once the file is unmapped, the daemon will still have its flock,
+# as it is writing the mapping back.
 stall_release() {
 	truncate -s 4k "$SRC/file" "$SRC/other"
 	enable_faults
@@ -93,17 +93,17 @@ stall_release() {
 	held close
 	held "store 0 1"
 	fault on write stall
-	held unmap
-	wait_for fault was-hit
 }
 
 # On one CPU, the kernel gives the next open file the same lock owner.
 test_late_release_spares_the_lock_of_a_later_open() {
 	stall_release
-	hold "$MNT/file" rdwr
-	ask "flock write"
+	ask "unmap"$'\n'"open $MNT/file rdwr"$'\n'"flock write"
+	wait_for fault was-hit
 	sleep 0.1
 	fault off
+	hear
+	hear
 	hear
 	pagefsctl settle "$MNT"
 	assert_fails '' flock -n "$SRC/file" true
@@ -111,6 +111,8 @@ test_late_release_spares_the_lock_of_a_later_open() {
 
 test_late_release_holds_up_no_other_files_locks() {
 	stall_release
+	held unmap
+	wait_for fault was-hit
 	fileio "open $MNT/other rdwr" "blocker read 0 1 0"
 }
 

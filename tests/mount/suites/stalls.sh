@@ -243,9 +243,10 @@ test_unmount_keeps_dirty_data_until_the_source_is_back() {
 }
 
 test_root_shows_its_latest_mode() {
-	mount_stalling attr_timeout=0
-	chmod 700 "$MNT"
-	stop_sshfs
+	enable_faults
+	mount_fs attr_timeout=0
+	python3 -c 'import os, sys; os.chmod(sys.argv[1], 0o700)' "$MNT"
+	fault on source stall
 	assert_eq "$(stat -c %a "$MNT")" 700 "the mode"
 }
 
