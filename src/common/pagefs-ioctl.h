@@ -238,7 +238,7 @@ struct pagefs_trace {
 #define PAGEFS_IOC_ADVISE _IOW(PAGEFS_IOC_TYPE, 6, struct pagefs_advice)
 #define PAGEFS_IOC_WARM _IOW(PAGEFS_IOC_TYPE, 7, struct pagefs_range)
 #define PAGEFS_IOC_PIN _IOW(PAGEFS_IOC_TYPE, 8, struct pagefs_range)
-/* Since version 3. */
+/* Since version 3. ENOBUFS if the file has eight other ranges. */
 #define PAGEFS_IOC_PIN_RANGE _IOW(PAGEFS_IOC_TYPE, 21, struct pagefs_range)
 
 /* On a regular file, or on the root for the whole mount. */

@@ -132,6 +132,9 @@ static int report_pin(const struct visit *visit, void *unused)
 		return fail(visit->file.path,
 			    "cannot pin %s: the room for pinned pages ran out",
 			    SIZE_TEXT(visit->file.attr.st_size));
+	if (visit->error == ENOBUFS)
+		return fail(visit->file.path,
+			    "has eight pinned ranges, and may have no more");
 	return visit->error ? fail_errno(visit->file.path, visit->error) : 0;
 }
 

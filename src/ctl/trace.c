@@ -2,6 +2,8 @@
 /* pagefsctl trace: drains the daemon's ring of records into CSV. */
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <poll.h>
 #include <search.h>
 #include <stdlib.h>
@@ -139,15 +141,31 @@ static int record(const struct target *mount, struct recorder *recorder,
 	}
 }
 
-static int open_output(const struct target *mount, const char *path, FILE **out)
+static bool is_on(const struct target *mount, int fd, const char *path)
 {
 	dev_t device;
 
-	*out = path ? fopen(path, "ae") : stdout;
-	if (!*out)
+	return !device_of(fd, path, &device) && device == mount->attr.st_dev;
+}
+
+/* So that a file is not made only to be refused. */
+static bool would_be_made_on(const struct target *mount, const char *path)
+{
+	char *copy = strdup(path);
+	bool on = copy && access(path, F_OK) &&
+		  is_on(mount, AT_FDCWD, dirname(copy));
+
+	free(copy);
+	return on;
+}
+
+static int open_output(const struct target *mount, const char *path, FILE **out)
+{
+	bool on_mount = path && would_be_made_on(mount, path);
+
+	if (!on_mount && !(*out = path ? fopen(path, "ae") : stdout))
 		return fail_errno(path, errno);
-	if (!device_of(fileno(*out), "", &device) &&
-	    device == mount->attr.st_dev)
+	if (on_mount || is_on(mount, fileno(*out), ""))
 		return fail(
 			path ?: "standard output",
 			"is on the mount, so the trace would record itself");

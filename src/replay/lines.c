@@ -127,6 +127,7 @@ bool fields_split(char *line, char separator, struct fields *fields)
 
 		more = *line++;
 		*end = '\0';
+		fields->nr_cells = n + 1;
 		if (end > fields->at[n])
 			fields->count = n + 1;
 	}

@@ -39,6 +39,7 @@ int lines_next(struct lines *lines);
 
 struct fields {
 	int count;
+	int nr_cells; /* with the empty ones at the end */
 	char *at[MAX_FIELDS];
 };
 

@@ -212,9 +212,10 @@ static int parse_csv(struct line *line)
 	uint64_t handle = 0;
 	int err;
 
-	if (line->fields.count < line->reader->nr_columns)
+	if (line->fields.nr_cells < line->reader->nr_columns)
 		return bad_line(line, "it has %d fields, and the header has %d",
-				line->fields.count, line->reader->nr_columns);
+				line->fields.nr_cells,
+				line->reader->nr_columns);
 	err = take_operation(line) ?: take_file(line, file);
 	if (!err && *cell(line, COLUMN_FILE_SIZE))
 		err = take_number(line, "file_size",
@@ -358,6 +359,10 @@ int reader_next(struct reader *reader, struct event *event, struct why *why)
 		if ((result = parse_line(&line)))
 			return result;
 
+	if (!result && reader->format == TRACE_UNKNOWN && reader->titles)
+		return explain(
+			why, -EINVAL,
+			"no line has a block number, or is a header that names the columns");
 	if (result == -E2BIG)
 		return bad_line(&line, "it is longer than %d bytes", MAX_LINE);
 	if (result == -EILSEQ)

@@ -112,6 +112,8 @@ START_TEST(bad_line_gets_its_number_and_the_cause)
 		{ "1\r\n2 99999999999\r\n",
 		  "line 2: the count 99999999999 is above" },
 		{ "a\nb\nc\n", "line 3: neither a block number nor a header" },
+		{ "read,/a,0,4096\n",
+		  "no line has a block number, or is a header" },
 		{ "operation,file,offset\n",
 		  "line 1: the header has no column 'length'" },
 		{ HEADER "1,read,/a,5\n", "line 2: it has 4 fields" },

@@ -130,6 +130,7 @@ struct pc_mapping {
 	/* NULL, or while it is failing, its counter in nr_failing_in. */
 	_Atomic unsigned int *_Atomic failing;
 	_Atomic unsigned long resume_at; /* where the next flush starts */
+	_Atomic unsigned int writebacks; /* runs that have been written */
 
 	struct cds_list_head link; /* under cache->mappings_lock */
 	struct reap_batch last_batch; /* so that closing cannot fail */

@@ -128,6 +128,7 @@ static void flush_work(struct pc_mapping *mapping, unsigned long index,
 		       unsigned long end, void *arg)
 {
 	struct writeback *wb = mapping->cache->writeback;
+	unsigned int writebacks = load_relaxed(&mapping->writebacks);
 	uint64_t began = monotonic_ms();
 
 	(void)index;
@@ -139,7 +140,9 @@ static void flush_work(struct pc_mapping *mapping, unsigned long index,
 	/* What is dirty now was dirtied during the pass, or has failed. */
 	if (!--mapping->flushes && !cds_list_empty(&mapping->dirty_link)) {
 		mapping->dirty_since = began;
-		if (!load_relaxed(&mapping->failing))
+		/* Or it is all locked, by a sync that may have stalled. */
+		if (!load_relaxed(&mapping->failing) &&
+		    load_relaxed(&mapping->writebacks) != writebacks)
 			mapping->first_dirtied = began;
 		cds_list_del(&mapping->dirty_link);
 		cds_list_add_tail(&mapping->dirty_link, &wb->mappings);

@@ -151,6 +151,7 @@ int writeback_folios(struct pc_mapping *mapping, struct pc_folio **folios,
 		errseq_set_writeback_error(mapping, err);
 	} else {
 		folios_mark_clean(mapping, folios, count);
+		add_relaxed(&mapping->writebacks, 1);
 		store_relaxed(&mapping->cache->writeback->starved_since, 0);
 	}
 	flusher_update(mapping);

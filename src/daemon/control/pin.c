@@ -67,8 +67,12 @@ int control_pin_range(struct control *control)
 {
 	const struct pagefs_range *range = &control->request.range;
 	bool was_pinned = pc_is_pinned(control->handle->mapping);
-	int err = load_and_pin(control, pc_pin_range);
+	int err;
 
+	if (!pins_has_room_for_range(control->inode, range->offset,
+				     length_of(range)))
+		return -ENOBUFS;
+	err = load_and_pin(control, pc_pin_range);
 	return begin_or_undo(control, was_pinned) ?:
 		       err			  ?:
 		       pins_add_range(control->inode, range->offset,

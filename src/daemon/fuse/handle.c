@@ -49,6 +49,9 @@ static void handle_close(struct open_file *file)
 	handle_note_release(handle);
 	/* A shared mapping may have written since the last FLUSH. */
 	handle_write_back(handle);
+	/* Its locks may have covered another handle's writes. */
+	if (inode_has_locks(inode) && inode_is_dirty(inode))
+		inode_sync(inode, SYNC_TO_SOURCE);
 	if (inode_has_locks(inode) && inode_unlock_handle(inode, handle))
 		loop_retry_now();
 	if (handle->writable &&

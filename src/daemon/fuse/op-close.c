@@ -39,7 +39,7 @@ static int flush(fuse_req_t req, struct handle *handle, uint64_t owner)
 {
 	int err;
 
-	if (inode_may_have_locks_of(handle->inode, owner))
+	if (inode_has_locks_of(handle->inode, owner))
 		err = flush_and_unlock(handle, owner);
 	else if (handle->writable &&
 		 source_fd(&handle->inode->fds.file, FD_WRITE) >= 0 &&

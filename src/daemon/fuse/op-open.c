@@ -90,13 +90,29 @@ static int open_from_cache(fuse_req_t req, struct inode *inode,
 	return finish_open(req, inode, fi);
 }
 
-/* A reader who will have no miss needs one round trip, and no descriptor. */
-static bool one_call_will_do(struct inode *inode, int flags)
+/* A reader who will have no miss needs one round trip, and no real open. */
+static bool one_call_may_do(struct inode *inode, int flags)
 {
 	return (flags & O_ACCMODE) == O_RDONLY &&
 	       inode_source(inode)->ops->caches_attrs && !creds_vary() &&
 	       inode_mapping(inode) && pc_is_resident(inode_mapping(inode)) &&
-	       inode_is_unchanged(inode);
+	       !inode_is_dirty(inode) && !inode_has_writers(inode);
+}
+
+/* The O_PATH descriptor stays, so that sshfs cannot renumber the open file. */
+static int open_if_unchanged(fuse_req_t req, struct inode *inode,
+			     struct fuse_file_info *fi)
+{
+	struct source_attr attr;
+	int err;
+
+	if (inode_get_fd_afresh(inode, &attr) < 0)
+		return open_in_source(req, inode, fi);
+	err = inode_is_unchanged(inode, &attr) ?
+		      open_from_cache(req, inode, fi) :
+		      open_in_source(req, inode, fi);
+	inode_put_fd(inode);
+	return err;
 }
 
 /* The first write opens the file as the daemon, and is too late to refuse. */
@@ -116,8 +132,10 @@ void op_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 
 	if (!trusted && !request_may_wait(req))
 		return;
-	if (trusted || one_call_will_do(inode, fi->flags))
+	if (trusted)
 		err = open_from_cache(req, inode, fi);
+	else if (one_call_may_do(inode, fi->flags))
+		err = open_if_unchanged(req, inode, fi);
 	else
 		err = open_in_source(req, inode, fi);
 

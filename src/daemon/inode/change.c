@@ -394,9 +394,13 @@ static bool restore_mtime_locked(struct inode *inode, struct source_attr *attr)
 
 	if (!change->moves_mtime || !change->restore_mtime ||
 	    inode_is_replaced(inode) ||
-	    time_equal(attr->st.st_mtim, change->mtime) ||
-	    (!change->moves_ctime && restoring_hides_write(change)))
+	    time_equal(attr->st.st_mtim, change->mtime))
 		return true;
+	/* Nor may a later part of this write-back restore it. */
+	if (!change->moves_ctime && restoring_hides_write(change)) {
+		change->restore_mtime = false;
+		return true;
+	}
 	/* Only an owner may. For others, mtime stays that of the write-back. */
 	if (SYSCALL_OR_AS_USER(
 		    &inode->fds.file,

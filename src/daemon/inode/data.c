@@ -101,21 +101,15 @@ void inode_check_size(struct inode *inode)
 	inode_put_fd(inode);
 }
 
-bool inode_is_unchanged(struct inode *inode)
+bool inode_is_unchanged(struct inode *inode, const struct source_attr *attr)
 {
-	struct source_attr attr;
 	bool unchanged;
-
-	if (change_unverified(inode) || inode_is_dirty(inode) ||
-	    inode_has_writers(inode) || inode_stat_by_name(inode, &attr))
-		return false;
 
 	/* As in inode_revalidate(), this waits for another's refresh. */
 	inode_lock_data(inode);
-	unchanged =
-		!change_suspected(inode, &attr) && !change_unverified(inode);
+	unchanged = !change_suspected(inode, attr) && !change_unverified(inode);
 	if (unchanged)
-		atomic_store(&inode->trust.data_at, attr.asked_at);
+		atomic_store(&inode->trust.data_at, attr->asked_at);
 	inode_unlock_data(inode);
 	return unchanged;
 }

@@ -116,6 +116,11 @@ struct inode *inode_nth_name(struct inode *inode, unsigned int nth, char *text,
  */
 int inode_get_fd(struct inode *inode, struct source_attr *attr);
 /*
+ * The same by the newest name alone, with attributes from past any cache. On a
+ * network filesystem that is one round trip.
+ */
+int inode_get_fd_afresh(struct inode *inode, struct source_attr *attr);
+/*
  * The same for a regular file's data, with access O_RDONLY or O_RDWR. The
  * latter opens FD_WRITE, and FD_READ too unless we may not read the file.
  */
@@ -200,11 +205,8 @@ void inode_check_size(struct inode *inode);
 /* Drops what is cached, as if the file were known to have changed. */
 int inode_force_refresh(struct inode *inode);
 
-/*
- * Asks the source once, by name, and needs no descriptor. False if the cache
- * may be out of date, or the answer was no use.
- */
-bool inode_is_unchanged(struct inode *inode);
+/* Whether these attributes show the cache of a clean file to be up to date. */
+bool inode_is_unchanged(struct inode *inode, const struct source_attr *attr);
 
 /* A caller opens a cached file, and we do not open it in the source. */
 void inode_open_lazily(struct inode *inode);

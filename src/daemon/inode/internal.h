@@ -52,8 +52,8 @@ void inode_unhash(struct inode *inode);
 /* Whether attr is of this inode's file. */
 bool inode_matches(struct inode *inode, const struct source_attr *attr);
 
-bool inode_number_is_taken(struct inode_table *table,
-			   const struct source_attr *attr);
+/* False if an inode has attr's number, or this one has several names. */
+bool inode_may_take_number(struct inode *inode, const struct source_attr *attr);
 
 /* Gives an inode the number, and the mount, that its file has now. */
 void inode_rehash(struct inode *inode, const struct source_attr *attr);
@@ -120,9 +120,6 @@ void inode_fds_destroy(struct inode *inode);
 
 /* After a remount of the source, brings the descriptors along if it can. */
 int inode_reconnect_fds(struct inode *inode);
-
-/* Attributes from past any cache, if the first name still leads to the file. */
-int inode_stat_by_name(struct inode *inode, struct source_attr *attr);
 
 /* inode_save_handle(), by name. */
 void inode_save_handle_at(struct inode *inode, int dir_fd, const char *name);

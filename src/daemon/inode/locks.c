@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/file.h>
 
+#include "daemon/inode/internal.h"
+
 struct source_lock {
 	struct source_lock *_Atomic next;
 	struct lock_owner owner;
@@ -29,12 +31,23 @@ static struct source_lock *_Atomic *find_locked(struct inode *inode,
 	return link;
 }
 
+/* Either lock lets the list be read. Ours is held across calls on the source.
+ */
+static void set_link_locked(struct inode *inode,
+			    struct source_lock *_Atomic *link,
+			    struct source_lock *entry)
+{
+	table_lock(inode);
+	*link = entry;
+	table_unlock(inode);
+}
+
 static void remove_locked(struct inode *inode,
 			  struct source_lock *_Atomic *link)
 {
 	struct source_lock *entry = *link, *next = entry->next;
 
-	*link = next;
+	set_link_locked(inode, link, next);
 	close(entry->fd);
 	fd_uncharge(inode->table, entry->owner.uid);
 	free(entry);
@@ -75,7 +88,7 @@ static int add_locked(struct inode *inode, const struct lock_owner *owner,
 		return fd;
 	}
 	*entry = (struct source_lock){ .owner = *owner, .fd = fd };
-	*link = entry;
+	set_link_locked(inode, link, entry);
 	return 0;
 }
 
@@ -166,16 +179,15 @@ int inode_get_lock(struct inode *inode, const struct lock_owner *owner,
 	return err;
 }
 
-bool inode_may_have_locks_of(struct inode *inode, uint64_t id)
+bool inode_has_locks_of(struct inode *inode, uint64_t id)
 {
 	bool has;
 
 	if (!inode_has_locks(inode))
 		return false;
-	if (pthread_mutex_trylock(&inode->locks.lock))
-		return true;
+	table_lock(inode);
 	has = *find_locked(inode, id, false);
-	pthread_mutex_unlock(&inode->locks.lock);
+	table_unlock(inode);
 	return has;
 }
 

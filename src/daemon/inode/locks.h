@@ -34,8 +34,8 @@ int inode_set_lock(struct inode *inode, const struct lock_owner *owner,
 int inode_get_lock(struct inode *inode, const struct lock_owner *owner,
 		   struct flock *lock);
 
-/* False if this process surely has none. Never waits. */
-bool inode_may_have_locks_of(struct inode *inode, uint64_t id);
+/* Whether a close by this process has any to release. Never waits. */
+bool inode_has_locks_of(struct inode *inode, uint64_t id);
 
 /* Each returns whether it released any. */
 bool inode_unlock_owner(struct inode *inode, uint64_t id);

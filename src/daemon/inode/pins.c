@@ -15,7 +15,7 @@
 
 #define LOADER_THREADS 4
 
-/* Each path keeps this many ranges apart. Further ones widen the last. */
+/* For each path. Of callers who race for the last, one may widen it. */
 #define MAX_RANGES 8
 
 enum coverage {
@@ -242,16 +242,35 @@ static void look_up(struct inode *inode, struct pinned *pinned)
 	pthread_mutex_unlock(&pins->lock);
 }
 
+bool pins_has_room_for_range(struct inode *inode, uint64_t offset,
+			     uint64_t length)
+{
+	uint64_t end = offset + MIN(length, UINT64_MAX - offset);
+	struct pinned pinned;
+
+	look_up(inode, &pinned);
+	for (unsigned int i = 0; i < pinned.nr_ranges; i++)
+		if (end >= pinned.ranges[i].start &&
+		    offset <= pinned.ranges[i].end)
+			return true;
+	return pinned.nr_ranges < MAX_RANGES;
+}
+
 /* What does not fit now is left to be pinned page by page, as it is read. */
 static void pin_now(struct inode *inode, const struct pinned *pinned)
 {
 	struct pc_mapping *mapping = inode_mapping(inode);
 
 	if (pinned->coverage == COVERS_ALL)
-		pc_pin(mapping, 0, PC_TO_END);
-	for (unsigned int i = 0; i < pinned->nr_ranges; i++)
-		pc_pin_range(mapping, pinned->ranges[i].start,
-			     pinned->ranges[i].end - pinned->ranges[i].start);
+		trace(inode, PAGEFS_TRACE_PIN, 0, 0, 0,
+		      pc_pin(mapping, 0, PC_TO_END));
+	for (unsigned int i = 0; i < pinned->nr_ranges; i++) {
+		uint64_t start = pinned->ranges[i].start;
+		uint64_t length = pinned->ranges[i].end - start;
+
+		trace(inode, PAGEFS_TRACE_PIN, 0, start, length,
+		      pc_pin_range(mapping, start, length));
+	}
 }
 
 static void unpin_unless_covered(struct inode *inode)

@@ -16,6 +16,9 @@ void pins_destroy(struct inode_table *table);
 /* These three record what the owner has asked for, under each of the names. */
 int pins_add(struct inode *inode);
 int pins_add_range(struct inode *inode, uint64_t offset, uint64_t length);
+/* A path may have only so many ranges that do not touch. */
+bool pins_has_room_for_range(struct inode *inode, uint64_t offset,
+			     uint64_t length);
 /* Also for all below it, and even if a directory above it is pinned. */
 int pins_remove(struct inode *inode);
 

@@ -12,6 +12,7 @@
 #include <poll.h>
 
 #include "daemon/inode/internal.h"
+#include "daemon/source/mount-table.h"
 
 static bool is_same_file(struct inode *inode, const struct source_attr *attr)
 {
@@ -41,23 +42,32 @@ bool inode_stays_on_old_mount(struct inode *inode)
 	return stays;
 }
 
+/* Then the new mount is no return of the old, however alike their files are. */
+static bool stays_on_hidden_mount(struct inode *inode)
+{
+	return S_ISREG(inode->type) && inode_fd(inode) >= 0 &&
+	       mount_is_attached(inode->mount_id) &&
+	       inode_stays_on_old_mount(inode);
+}
+
 /*
  * sshfs numbers a file afresh whenever the kernel has forgotten it, which a
- * descriptor prevents.
+ * descriptor prevents. Where numbers last, a new one is a new file, and its
+ * ctime tells.
  */
-static bool may_be_renumbered(struct inode *inode,
-			      const struct source_attr *attr)
+static bool was_renumbered(struct inode *inode, const struct source_attr *attr)
 {
 	return inode_source(inode)->numbers_by_name && S_ISREG(inode->type) &&
 	       inode_fd(inode) < 0 && inode->dev == attr->st.st_dev &&
-	       !inode_number_is_taken(inode->table, attr);
+	       inode_may_take_number(inode, attr) &&
+	       !change_suspected(inode, attr);
 }
 
 void inode_try_adopt(struct inode *inode, const struct source_attr *attr)
 {
 	bool may_have_moved = is_of_old_mount(inode) ?
-				      !inode_stays_on_old_mount(inode) :
-				      may_be_renumbered(inode, attr);
+				      !stays_on_hidden_mount(inode) :
+				      was_renumbered(inode, attr);
 
 	if (may_have_moved && is_same_file(inode, attr))
 		inode_rehash(inode, attr);

@@ -46,7 +46,8 @@ void inode_save_handle(struct inode *inode)
 }
 
 /* Takes the result of an open, and passes it on if it is the inode's file. */
-static int verify(struct inode *inode, int fd, struct source_attr *attr)
+static int verify_by(int (*getattr)(int fd, struct source_attr *attr),
+		     struct inode *inode, int fd, struct source_attr *attr)
 {
 	int err;
 
@@ -54,13 +55,18 @@ static int verify(struct inode *inode, int fd, struct source_attr *attr)
 		return -ESTALE;
 	if (fd < 0)
 		return fd;
-	err = source_stat(fd, attr);
+	err = getattr(fd, attr);
 	if (!err)
 		inode_try_adopt(inode, attr);
 	if (!err && inode_matches(inode, attr))
 		return fd;
 	close(fd);
 	return err ? err : -ESTALE;
+}
+
+static int verify(struct inode *inode, int fd, struct source_attr *attr)
+{
+	return verify_by(source_stat, inode, fd, attr);
 }
 
 static bool needs_no_parent_locked(struct inode *dir)
@@ -132,22 +138,34 @@ static int open_by_first_name(struct inode *inode, int flags,
 	return verify(inode, fd, attr);
 }
 
-int inode_stat_by_name(struct inode *inode, struct source_attr *attr)
+static int open_path_by_name(struct inode *inode)
 {
 	char text[NAME_TEXT_MAX + 1];
 	struct inode *parent = inode_nth_name(inode, 0, text, sizeof(text));
-	int err = parent ? get_parent_fd(parent) : -ESTALE;
+	int fd = parent ? get_parent_fd(parent) : -ESTALE;
 
-	if (err >= 0) {
-		err = source_stat_at_afresh(err, text, attr);
+	if (fd >= 0) {
+		fd = SYSCALL(openat(fd, text, O_PATH | O_NOFOLLOW | O_CLOEXEC));
 		inode_put_fd(parent);
 	}
 	if (parent)
 		inode_put(parent);
-	if (err)
-		return err;
-	inode_try_adopt(inode, attr);
-	return inode_matches(inode, attr) ? 0 : -ESTALE;
+	return fd;
+}
+
+int inode_get_fd_afresh(struct inode *inode, struct source_attr *attr)
+{
+	unsigned int mount_seq = inode_source(inode)->mount_seq;
+	int fd = verify_by(inode_ops(inode)->getattr, inode,
+			   open_path_by_name(inode), attr);
+
+	if (fd < 0)
+		return fd;
+	inode_use_fds(inode);
+	if (inode_fd(inode) < 0)
+		inode->fds.mount_seq = mount_seq;
+	source_file_install(&inode->fds.file, fd, O_PATH);
+	return inode_fd(inode);
 }
 
 static int open_by_handle(struct inode *inode, int flags,

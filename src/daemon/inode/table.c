@@ -188,15 +188,15 @@ static struct inode *with_number_locked(struct inode_table *table,
 	return slot ? *slot : NULL;
 }
 
-bool inode_number_is_taken(struct inode_table *table,
-			   const struct source_attr *attr)
+bool inode_may_take_number(struct inode *inode, const struct source_attr *attr)
 {
-	bool taken;
+	bool may;
 
-	pthread_mutex_lock(&table->lock);
-	taken = with_number_locked(table, attr);
-	pthread_mutex_unlock(&table->lock);
-	return taken;
+	table_lock(inode);
+	may = inode->names.first && !inode->names.first->next &&
+	      !with_number_locked(inode->table, attr);
+	table_unlock(inode);
+	return may;
 }
 
 static struct inode *find_locked(struct inode_table *table,

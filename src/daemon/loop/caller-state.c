@@ -76,7 +76,10 @@ enum caller_state caller_state(pid_t caller, bool interrupted)
 	pending = signal_set(status, "\nSigPnd:") |
 		  signal_set(status, "\nShdPnd:");
 	/* The kernel turns each signal that will be fatal into this one. */
-	if ((pending & SIGNAL_BIT(SIGKILL)) || is_dying_of_signal(caller))
+	if (pending & SIGNAL_BIT(SIGKILL))
+		return CALLER_KILLED;
+	/* Only if it has no memory left: "stat" would wait for an execve(2). */
+	if (!strstr(status, "\nVmSize:") && is_dying_of_signal(caller))
 		return CALLER_KILLED;
 
 	pending &= ~signal_set(status, "\nSigBlk:") & ~ROUTINE_SIGNALS;

@@ -45,7 +45,7 @@ uint64_t backlog_wake_locked(uint64_t now);
 
 /* caller-state.c */
 
-/* interrupted: the kernel has told us of a signal. May wait for the caller. */
+/* interrupted: the kernel has told us of a signal. */
 enum caller_state caller_state(pid_t caller, bool interrupted);
 
 /* watchdog.c */

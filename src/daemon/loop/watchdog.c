@@ -74,7 +74,7 @@ static struct call *next_to_ask_locked(struct cds_list_head *list, uint64_t now)
 	return NULL;
 }
 
-/* /proc can wait for a caller that is in execve(2), and so for our reply. */
+/* Reading /proc is too slow to do under the lock that every request takes. */
 static void ask_about_callers(struct cds_list_head *list, uint64_t now)
 {
 	struct call *call;

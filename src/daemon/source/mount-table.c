@@ -88,7 +88,13 @@ static int is_pagefs(struct libmnt_fs *fs, void *arg)
 	       (!dev || mnt_fs_get_devno(fs) == dev);
 }
 
-int mount_of_pagefs(dev_t dev, struct mount_entry *entry)
+static int has_id(struct libmnt_fs *fs, void *id)
+{
+	return mnt_fs_get_id(fs) == *(int *)id;
+}
+
+static int find_newest(int (*matches)(struct libmnt_fs *fs, void *arg),
+		       void *arg, struct mount_entry *entry)
 {
 	struct libmnt_table *table = mnt_new_table_from_file(MOUNT_TABLE);
 	struct libmnt_iter *iter = mnt_new_iter(MNT_ITER_BACKWARD);
@@ -96,9 +102,21 @@ int mount_of_pagefs(dev_t dev, struct mount_entry *entry)
 	int err;
 
 	if (table && iter)
-		mnt_table_find_next_fs(table, iter, is_pagefs, &dev, &fs);
+		mnt_table_find_next_fs(table, iter, matches, arg, &fs);
 	err = describe(fs, entry);
 	mnt_free_iter(iter);
 	mnt_unref_table(table);
 	return err;
+}
+
+int mount_of_pagefs(dev_t dev, struct mount_entry *entry)
+{
+	return find_newest(is_pagefs, &dev, entry);
+}
+
+bool mount_is_attached(int id)
+{
+	struct mount_entry entry;
+
+	return !find_newest(has_id, &id, &entry);
 }

@@ -28,4 +28,7 @@ int mount_at_path(const char *path, dev_t avoid, struct mount_entry *entry);
 /* The newest mount of pagefs that has this device, or any device if it is 0. */
 int mount_of_pagefs(dev_t dev, struct mount_entry *entry);
 
+/* False once it is unmounted, even lazily. It may be hidden by another. */
+bool mount_is_attached(int id);
+
 #endif

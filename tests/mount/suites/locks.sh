@@ -133,6 +133,16 @@ test_close_that_releases_locks_does_not_time_out() {
 	fileio "open $SRC/file rdwr" "lock write 0 0" "expect 0 data"
 }
 
+test_closing_a_flock_writes_other_descriptors_back() {
+	mount_twice dirty_age=600
+	hold "$MNT/file" rdonly 0
+	held "flock write"
+	hold "$MNT/file" rdwr 1
+	held "put 0 DATA"
+	held_in 0 close
+	assert_eq "$(flock "$SRC/file" cat "$SRC/file")" DATA
+}
+
 test_waiters_use_up_no_worker_and_each_gets_its_turn() {
 	local i
 

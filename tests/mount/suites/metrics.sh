@@ -39,6 +39,18 @@ test_oldest_dirty_seconds_follows_the_data() {
 	assert_counter oldest_dirty_seconds 0
 }
 
+test_oldest_dirty_seconds_rises_while_a_sync_stalls() {
+	enable_faults
+	mount_fs dirty_age=600
+	hold "$MNT/file" wronly,creat
+	held "write 0 4k"
+	fault on write stall
+	ask fsync
+	wait_for fault was-hit
+	pagefsctl set "$MNT" dirty_age=0.05
+	wait_for dirty_data_is_a_second_old
+}
+
 test_failed_reads_of_the_source_are_counted() {
 	use_source sshfs
 	write_pattern "$OUTSIDE/file" 1M

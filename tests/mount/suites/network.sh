@@ -179,35 +179,82 @@ has_new_number() {
 	[[ $(stat -c %i "$SRC/file") != "$1" ]]
 }
 
-# mount_renumbered OPTIONS: $MNT/file is cached and held, under its old number.
-mount_renumbered() {
+# mount_cached OPTIONS: $MNT/file is old, and cached.
+mount_cached() {
 	use_source sshfs
 	echo one >"$OUTSIDE/file"
 	touch -d 2001-01-01 "$OUTSIDE/file"
 	mount_fs "$1"
 	cat "$MNT/file"
-	hold "$MNT/file" rdonly
+}
+
+renumber() {
 	wait_for has_new_number "$(stat -c %i "$SRC/file")"
 }
 
-renumbered_file_stays_cached_and_usable_with_revalidate() {
-	mount_renumbered "revalidate=$1,entry_timeout=0"
+test_renumbered_file_stays_cached() {
+	mount_cached entry_timeout=0
+	renumber
 	assert_eq "$(<"$MNT/file")" one
 	assert_counter source_read_bytes 4
-	wait_for has_new_number "$(stat -c %i "$SRC/file")"
-	pagefsctl reclaim "$MNT"
-	held "expect 0 one"
-	echo two >>"$MNT/file"
-	assert_eq "$(xargs <"$OUTSIDE/file")" 'one two'
 }
-for_each renumbered_file_stays_cached_and_usable_with_revalidate 0 never
 
-test_renumbered_file_is_followed_through_a_rename() {
-	mount_renumbered revalidate=never
+test_open_file_is_not_renumbered() {
+	mount_cached attr_timeout=0
+	pagefsctl settle "$MNT"
+	hold "$MNT/file" rdonly
+	forget_sshfs_files
+	echo two >>"$OUTSIDE/file"
+	held "expect 4 two"
+}
+
+test_file_opened_on_trust_is_followed_to_each_new_number() {
+	mount_cached revalidate=never
+	pagefsctl settle "$MNT"
+	hold "$MNT/file" rdonly
+	renumber
 	mv "$MNT/file" "$MNT/moved"
 	test ! -e "$MNT/file"
 	pagefsctl reclaim "$MNT"
 	held "expect 0 one"
+	held close
+	mv "$MNT/moved" "$MNT/file"
+	renumber
+	echo two >>"$MNT/file"
+	assert_eq "$(xargs <"$OUTSIDE/file")" 'one two'
+}
+
+# The source is a FUSE filesystem whose numbers last.
+test_copy_that_replaces_a_link_is_another_file() {
+	mkdir remote
+	echo old >remote/a
+	ln remote/a remote/b
+	mount_at "$T/remote" "$SRC" attr_timeout=0,entry_timeout=0
+	mount_fs attr_timeout=0,entry_timeout=0
+	cat "$MNT"/{b,a}
+	cp -p remote/a remote/copy
+	mv remote/copy remote/a
+	stat "$MNT"/{a,b}
+	echo new >>"$MNT/b"
+	assert_eq "$(<remote/a), $(xargs <remote/b)" 'old, old new'
+}
+
+test_write_back_in_parts_hides_no_write_over_sftp() {
+	local written
+
+	use_source sshfs
+	write_pattern "$OUTSIDE/file" 2M
+	mount_fs dirty_age=600
+	until [[ ${written-} == "$EPOCHSECONDS" ]]; do
+		written=$EPOCHSECONDS
+		touch -d "@$written" "$OUTSIDE/file"
+		hold "$MNT/file" wronly
+		held "put 0 first"
+		held "put 1M second"
+	done
+	sleep 1.1
+	held close
+	assert_ge "$(stat -c %Y "$OUTSIDE/file")" $((written + 1)) mtime
 }
 
 rewound_directory_is_listed_again_with_revalidate() {

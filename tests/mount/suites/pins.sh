@@ -74,6 +74,8 @@ test_pinned_directory_takes_only_the_room_that_there_is() {
 }
 
 test_ranges_are_warmed_and_pinned_alone() {
+	local range
+
 	truncate -s 100M "$SRC/file"
 	mount_fs cache_size=16M
 	pagefsctl warm --range 1M:2M "$MNT/file"
@@ -83,6 +85,11 @@ test_ranges_are_warmed_and_pinned_alone() {
 	read_file "$MNT/file"
 	assert_counter pinned_pages 512
 
+	for range in {20..25}M:4k; do
+		pagefsctl pin --range "$range" "$MNT/file"
+	done
+	assert_refuses 'has eight pinned ranges' pagefsctl pin --range 30M:4k "$MNT/file"
+	assert_counter pinned_pages 518
 	assert_refuses 'cannot pin 49M' pagefsctl pin --range 0:50M "$MNT/file"
 	assert_refuses 'not OFFSET:LENGTH' pagefsctl warm --range 5 "$MNT/file"
 	assert_refuses 'is for files' pagefsctl pin --range 0:1M "$MNT"

@@ -10,6 +10,10 @@ make_tree() {
 	ln -s sub/b "$1/dir/link"
 }
 
+first_hole() {
+	python3 -Sc 'import os, sys; print(os.lseek(os.open(sys.argv[1], 0), 0, os.SEEK_HOLE))' "$1"
+}
+
 use_tree() {
 	ls -lR "$MNT" >/dev/null
 	assert_eq "$(cat "$MNT"/dir/{a,link} | xargs)" 'one two'
@@ -262,4 +266,15 @@ test_trusted_writer_is_not_made_to_append() {
 	held "put 0 XX" EPERM
 	held close
 	assert_eq "$(cat "$SRC"/{inside,outside} | xargs)" 'XX23 0123'
+}
+
+test_search_for_holes_asks_the_source_only_about_sparse_files() {
+	write_pattern "$SRC/full" 1M
+	cp "$SRC"/{full,sparse}
+	truncate -s 9M "$SRC/sparse"
+	enable_faults
+	mount_fs revalidate=never
+	read_file "$MNT"/{full,sparse}
+	assert_eq "$(assert_source_is_unused first_hole "$MNT/full")" "$MIB"
+	assert_eq "$(first_hole "$MNT/sparse")" "$(first_hole "$SRC/sparse")"
 }

@@ -127,3 +127,27 @@ subprocess.run(["mount", "--bind", *sys.argv[2:]], check=True)
 print(*os.listdir(fd))' "$MNT" "$T/disk" "$SRC")" new
 	assert_eq "$(ls "$MNT")" new "the listing"
 }
+
+# remount_beside_an_open_file stop|keep: what becomes of the first sshfs.
+remount_beside_an_open_file() {
+	use_source sshfs
+	echo old >"$OUTSIDE/file"
+	touch -d 2001-01-01 "$OUTSIDE/file"
+	mount_fs entry_timeout=0,dirty_age=600
+	hold "$MNT/file" rdwr
+	[[ $1 == keep ]] || stop_sshfs
+	detach "$SRC"
+	mount_sshfs "$OUTSIDE" "$SRC"
+}
+
+test_open_file_stays_one_file_across_a_lazy_remount() {
+	remount_beside_an_open_file keep
+	held "put 0 new"
+	assert_eq "$(<"$MNT/file")" new
+}
+
+test_stalled_old_mount_holds_up_no_lookup() {
+	remount_beside_an_open_file stop
+	assert_eq "$(ls "$MNT")" file "the listing"
+	test -e "$MNT/file"
+}

@@ -78,14 +78,25 @@ test_one_recorder_at_a_time_and_never_onto_the_mount() {
 	assert_refuses 'another trace' pagefsctl trace "$MNT"
 	stop_recording
 	echo precious >"$MNT/file"
-	wait_for recorder_is_gone
-	assert_refuses 'record itself' pagefsctl trace -o "$MNT/file" "$MNT"
+	wait_for refuses_to_record_into "$MNT/file"
 	assert_eq "$(<"$MNT/file")" precious
+	wait_for refuses_to_record_into "$MNT/new"
+	test ! -e "$MNT/new"
 }
 
-# The daemon hears of the close a little after the process has ended.
-recorder_is_gone() {
-	[[ $(pagefsctl trace -o "$MNT/file" "$MNT" 2>&1) != *'another trace'* ]]
+# The daemon hears that the last recorder has gone a little after it has ended.
+refuses_to_record_into() {
+	[[ $(pagefsctl trace -o "$1" "$MNT" 2>&1) == *'record itself'* ]]
+}
+
+test_pin_that_a_directory_gives_is_recorded() {
+	mkdir "$SRC/dir"
+	mount_fs
+	pagefsctl pin "$MNT/dir"
+	write_pattern "$MNT/file" 1M
+	start_recording
+	mv "$MNT/file" "$MNT/dir"
+	wait_for grep -q ,pin,/dir/file,0,0,ok trace.csv
 }
 
 test_only_the_owner_may_record() {
