@@ -28,9 +28,6 @@
 #define MIN_RETRY_NS NS_PER_MS
 #define MAX_RETRY_NS (50 * NS_PER_MS)
 
-/* Between looks at the RELEASEs in flight, so that none need wake us. */
-#define RELEASE_POLL_NS 50000
-
 CDS_LIST_HEAD(backlog_calls);
 
 /* Under calls.lock. */
@@ -38,9 +35,10 @@ static struct {
 	unsigned int max_waiters, nr_waiters;
 	size_t postponed_bytes, stalled_bytes;
 	int wake_fd;
+	pthread_cond_t release_ended;
 	atomic_uint nr_stalled;
 	atomic_bool may_have_work; /* lets the listener poll with no lock */
-} backlog;
+} backlog = { .release_ended = PTHREAD_COND_INITIALIZER };
 
 void backlog_init(unsigned int max_waiters, int wake_fd)
 {
@@ -190,6 +188,8 @@ void backlog_end_call(struct call *call)
 	pthread_mutex_lock(&calls.lock);
 	cds_list_del(&call->link);
 	stop_waiting_locked(call);
+	if (is_release(call->in))
+		pthread_cond_broadcast(&backlog.release_ended);
 	if (call->stalled) {
 		backlog.stalled_bytes -= stalled_size(call);
 		atomic_fetch_sub_explicit(&backlog.nr_stalled, 1,
@@ -306,16 +306,17 @@ static bool has_release_before(struct cds_list_head *list, fuse_ino_t node,
 
 void loop_await_releases(fuse_ino_t node)
 {
-	const struct timespec interval = { .tv_nsec = RELEASE_POLL_NS };
 	uint64_t time = current_call->began;
 
 	pthread_mutex_lock(&calls.lock);
 	while (current_call->state != CALL_ABANDONED &&
 	       (has_release_before(&calls.running, node, time) ||
 		has_release_before(&backlog_calls, node, time))) {
-		pthread_mutex_unlock(&calls.lock);
-		nanosleep(&interval, NULL);
-		pthread_mutex_lock(&calls.lock);
+		/* Nothing wakes us if the call is abandoned. */
+		struct timespec until = clock_timespec(clock_now() + STALL_NS);
+
+		pthread_cond_clockwait(&backlog.release_ended, &calls.lock,
+				       CLOCK_MONOTONIC, &until);
 	}
 	pthread_mutex_unlock(&calls.lock);
 }
