@@ -68,7 +68,9 @@ def fill_files(mount: Mount, count: int, resident: int) -> list[Path]:
         return [mount.dir / f'f{i}' for i in range(count)]
     files = [mount.create(f'f{i}', GIB) for i in range(count)]
     if mount.cache == 'pagefs':
-        trial.run('pagefsctl', 'warm', *files)
+        # In turn, as stage 1 reads them. One warm would interleave them.
+        for file in files:
+            trial.run('pagefsctl', 'warm', file)
     elif mount.cache == 'kernel':
         # The last files stay, since some machines reclaim idle pages.
         for i, file in enumerate(files):
