@@ -162,7 +162,8 @@ static int prepare_truncate(struct inode *inode, bool by_handle,
 	if (!err)
 		err = inode_revalidate(inode, attr);
 	if (!err)
-		err = privs_drop(inode, !(args->valid & FATTR_KILL_SUIDGID));
+		err = privs_drop_for_truncate(
+			inode, !(args->valid & FATTR_KILL_SUIDGID));
 	return err < 0 ? err : 0;
 }
 

@@ -288,6 +288,7 @@ void inode_log_error(struct inode *inode, const char *what, int err);
  * change of data must. Needs a descriptor. Returns 1 if the mode has changed.
  */
 int privs_drop(struct inode *inode, bool keep_setid);
+int privs_drop_for_truncate(struct inode *inode, bool keep_setid);
 /* Call before granting any, which later write-back would take away again. */
 int privs_prepare_grant(struct inode *inode);
 

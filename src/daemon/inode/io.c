@@ -137,6 +137,8 @@ int inode_truncate(struct inode *inode, uint64_t size)
 	err = inode_ops(inode)->truncate(&inode->fds.file, inode_mapping(inode),
 					 size);
 	if (!err) {
+		if (!inode_ops(inode)->caches_attrs)
+			inode_set_lacks_caps(inode, true);
 		change_note_size(inode, size);
 		times_note_touch(inode);
 		inode_bump_version(inode);

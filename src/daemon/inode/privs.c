@@ -50,15 +50,27 @@ static int drop_caps(struct inode *inode)
 	return 0;
 }
 
-int privs_drop(struct inode *inode, bool keep_setid)
+static int drop_any_setid(struct inode *inode, bool keep_setid)
 {
 	mode_t mode =
 		atomic_load_explicit(&inode->change.mode, memory_order_relaxed);
+
+	return keep_setid || !setid_bits(mode) ? 0 : drop_setid(inode);
+}
+
+int privs_drop(struct inode *inode, bool keep_setid)
+{
 	int err = inode_lacks_caps(inode) ? 0 : drop_caps(inode);
 
-	if (err || keep_setid || !setid_bits(mode))
-		return err;
-	return drop_setid(inode);
+	return err ? err : drop_any_setid(inode, keep_setid);
+}
+
+/* A local source's own truncate removes capabilities, whoever calls it. */
+int privs_drop_for_truncate(struct inode *inode, bool keep_setid)
+{
+	if (inode_ops(inode)->stores_data && !inode_ops(inode)->caches_attrs)
+		return drop_any_setid(inode, keep_setid);
+	return privs_drop(inode, keep_setid);
 }
 
 int privs_prepare_grant(struct inode *inode)

@@ -95,14 +95,19 @@ test_changing_a_file_clears_setuid() {
 	assert_eq "$(stat -c %a "$SRC/program")" 777 "the mode after chown"
 }
 
-test_writing_a_file_clears_capabilities() {
+capabilities_are_cleared_by() {
+	local change='write 0 1'
+
+	[[ $1 == write ]] || change='truncate 1'
 	mount_for_all
 	install -m 777 /bin/true "$SRC/program"
 	setfattr -n security.capability -v 0x0100000200200000000000000000000000000000 \
 		"$SRC/program"
-	as_user "$alice" fileio "open $MNT/program wronly" "write 0 1" close
+	as_user "$alice" fileio "open $MNT/program wronly" "$change" close
 	assert_fails 'No such attribute' getfattr -n security.capability "$SRC/program"
+	assert_fails 'No such attribute' getfattr -n security.capability "$MNT/program"
 }
+for_each capabilities_are_cleared_by write truncate
 
 test_trusted_xattrs_stay_hidden() {
 	mount_for_all
