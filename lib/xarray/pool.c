@@ -151,12 +151,21 @@ static void chain_free(struct xa_pool *pool, struct xa_node **chain,
 	}
 }
 
+/* Acquire: the smaller total is read first, so the result cannot wrap. */
+static unsigned long nr_deferred(const struct xa_pool *pool)
+{
+	unsigned long reclaimed =
+		__atomic_load_n(&pool->reclaimed, __ATOMIC_ACQUIRE);
+
+	return READ_ONCE(pool->retired) - reclaimed;
+}
+
 /* Drops the lock while it waits. */
 static void wait_for_backlog(struct xa_pool *pool)
 {
 	for (int i = 0; i < BACKLOG_POLLS; i++) {
 		if (!cds_list_empty(&pool->roomy) ||
-		    READ_ONCE(pool->deferred) < BACKLOG_LIMIT || read_ongoing())
+		    nr_deferred(pool) < BACKLOG_LIMIT || read_ongoing())
 			return;
 		lock_drop(&pool->lock);
 		backlog_pause();
@@ -247,7 +256,7 @@ void xa_pool_retire(const struct xarray *xa, struct xa_node **nodes,
 			xa_pool_untrack_locked(pool, nodes[i]);
 		lock_drop(&pool->lock);
 	}
-	__atomic_add_fetch(&pool->deferred, nr, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&pool->retired, nr, __ATOMIC_RELEASE);
 	xa_defer_nodes(nodes, nr);
 }
 
@@ -262,8 +271,7 @@ void xa_pool_put_retired(struct xa_node *chain)
 			node_free(pool, chain_pop(&chain));
 		while (++nr < XA_BATCH && chain &&
 		       chunk_of(chain)->pool == pool);
-		stat_add(pool->nodes, -nr);
-		__atomic_sub_fetch(&pool->deferred, nr, __ATOMIC_RELAXED);
+		store_release(pool->reclaimed, pool->reclaimed + nr);
 		lock_drop(&pool->lock);
 	}
 }
@@ -289,13 +297,13 @@ void xa_pool_free(struct xa_pool *pool)
 
 void xa_pool_stats(const struct xa_pool *pool, struct xa_pool_stats *stats)
 {
-	unsigned long all;
+	unsigned long retired;
 
 	pool = pool_or_default(pool);
-	all = READ_ONCE(pool->nodes);
+	retired = __atomic_load_n(&pool->retired, __ATOMIC_ACQUIRE);
+	stats->nodes = READ_ONCE(pool->nodes) - retired;
 	stats->value_nodes = READ_ONCE(pool->value_nodes);
-	stats->deferred = READ_ONCE(pool->deferred);
-	stats->nodes = all > stats->deferred ? all - stats->deferred : 0;
+	stats->deferred = nr_deferred(pool);
 	stats->bytes = READ_ONCE(pool->bytes);
 	stats->node_size = XA_NODE_COST;
 }

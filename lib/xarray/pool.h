@@ -22,11 +22,13 @@ struct xa_pool {
 	long fail_after;
 
 	/* Written under the lock, read without. */
-	unsigned long nodes; /* the deferred ones too */
+	unsigned long nodes; /* in use, or ever retired */
 	unsigned long value_nodes;
 	size_t bytes;
 
-	unsigned long deferred; /* atomic */
+	/* Totals, so that freeing a retired node changes only one count. */
+	unsigned long retired; /* atomic */
+	unsigned long reclaimed; /* of those; under the lock */
 };
 
 /* A node is on its pool's list, on a spare or deferred chain, or neither. */

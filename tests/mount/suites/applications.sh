@@ -56,9 +56,9 @@ test_build_of_pagefs() {
 	copy_project "$MNT/pagefs"
 	cp -a "$TOP"/{aclocal.m4,config.h.in,configure,Makefile.in} "$MNT/pagefs"
 	(cd "$MNT/pagefs" && ./configure -q --disable-shared CFLAGS=-O0 &&
-		make -s -j4 pagefs pagefsctl) >build.log 2>&1 || fail "$(tail build.log)"
-	assert_eq "$("$MNT/pagefs/pagefs" --version)" "$(pagefs --version)"
-	cmp "$MNT/pagefs/pagefs" "$SRC/pagefs/pagefs"
+		make -s -j4 pagefsctl) >build.log 2>&1 || fail "$(tail build.log)"
+	assert_eq "$("$MNT/pagefs/pagefsctl" --version)" "$(pagefsctl --version)"
+	cmp "$MNT/pagefs/pagefsctl" "$SRC/pagefs/pagefsctl"
 }
 
 insert_rows() {

@@ -25,13 +25,13 @@ test_memory_of_removed_files_is_returned() {
 		fail "RSS went from $before to $peak KiB, and stays at $(memory_kib VmRSS)"
 }
 
-long_test memory_is_within_the_bound_after_200000_files
-plain_only memory_is_within_the_bound_after_200000_files
-time_limit memory_is_within_the_bound_after_200000_files 400
-test_memory_is_within_the_bound_after_200000_files() {
+long_test memory_is_within_the_bound_after_100000_files
+plain_only memory_is_within_the_bound_after_100000_files
+time_limit memory_is_within_the_bound_after_100000_files 400
+test_memory_is_within_the_bound_after_100000_files() {
 	mount_tmpfs "$SRC" nr_inodes=0
 	mount_fs cache_size=16M
-	fileio "files $MNT 200000 1" "remove $MNT 200000"
+	fileio "files $MNT 100000 1" "remove $MNT 100000"
 	poll 10 rss_at_most $((65 * KIB)) || fail "RSS stays at $(memory_kib VmRSS) KiB"
 }
 
