@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* READ. A hit takes no lock, and never waits for the source's data. */
+/* READ. A hit takes no lock and calls no source, unless atime is due. */
 
 #include <sys/param.h>
 

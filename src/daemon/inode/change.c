@@ -14,8 +14,7 @@
  *    write-back writes only the bytes that came through the mount.
  * 3. Write-back moves the source's mtime, and change_end() sets it back to the
  *    time of the write(2). It does not if that would go back to or past a
- * change that was not ours, which would hide our write from that change's
- * author.
+ *    change that was not ours: its author would then miss our write.
  * 4. A record is racy while the source's clock could give a later change the
  *    same times. Data that is cached meanwhile is unverified, and the next open
  *    drops it.
@@ -396,7 +395,7 @@ static bool restore_mtime_locked(struct inode *inode, struct source_attr *attr)
 	    inode_is_replaced(inode) ||
 	    time_equal(attr->st.st_mtim, change->mtime))
 		return true;
-	/* Nor may a later part of this write-back restore it. */
+	/* If that would hide the write, no later write-back may do it. */
 	if (!change->moves_ctime && restoring_hides_write(change)) {
 		change->restore_mtime = false;
 		return true;

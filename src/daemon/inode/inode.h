@@ -71,8 +71,8 @@ int inode_instantiate(struct inode *dir, const char *name, int fd,
 struct inode *inode_find_at(struct inode *dir, const char *name,
 			    const struct source_attr *attr);
 /*
- * The name is now this inode's or, with NULL, none that we know. Any other that
- * had it has lost it. Not between names_change_begin() and its end.
+ * Takes the name from any cached inode but `owner`, which may be NULL. Do not
+ * call it between names_change_begin() and names_change_end().
  */
 void inode_note_name_owner(struct inode *dir, const char *name,
 			   struct inode *owner);
@@ -121,8 +121,8 @@ int inode_get_fd(struct inode *inode, struct source_attr *attr);
  */
 int inode_get_fd_afresh(struct inode *inode, struct source_attr *attr);
 /*
- * The same for a regular file's data, with access O_RDONLY or O_RDWR. The
- * latter opens FD_WRITE, and FD_READ too unless we may not read the file.
+ * As inode_get_fd(), for a regular file's data. access is O_RDONLY or O_RDWR.
+ * The latter opens FD_WRITE, and FD_READ too unless we may not read the file.
  */
 int inode_get_data_fd(struct inode *inode, int access,
 		      struct source_attr *attr);

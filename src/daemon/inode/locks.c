@@ -16,8 +16,8 @@ struct source_lock {
 };
 
 /*
- * The kernel may give a closed file's id to a new one while we are still
- * writing the old one back, and so hold its locks.
+ * Skips the entries of released handles. The kernel may reuse such an owner's
+ * id while we still hold its locks, until its data is written back.
  */
 static struct source_lock *_Atomic *find_locked(struct inode *inode,
 						uint64_t id, bool is_flock)
@@ -31,7 +31,9 @@ static struct source_lock *_Atomic *find_locked(struct inode *inode,
 	return link;
 }
 
-/* Either lock lets the list be read. Ours is held across calls on the source.
+/*
+ * The list changes under both locks.lock and the table's, so either will do for
+ * reading it. Only the first is held across calls on the source.
  */
 static void set_link_locked(struct inode *inode,
 			    struct source_lock *_Atomic *link,

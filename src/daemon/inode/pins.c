@@ -15,7 +15,7 @@
 
 #define LOADER_THREADS 4
 
-/* For each path. Of callers who race for the last, one may widen it. */
+/* For each path. If two callers race for the last, it covers both ranges. */
 #define MAX_RANGES 8
 
 enum coverage {

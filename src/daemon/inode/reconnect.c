@@ -42,7 +42,7 @@ bool inode_stays_on_old_mount(struct inode *inode)
 	return stays;
 }
 
-/* Then the new mount is no return of the old, however alike their files are. */
+/* A mount that hides another has other files, however alike they look. */
 static bool stays_on_hidden_mount(struct inode *inode)
 {
 	return S_ISREG(inode->type) && inode_fd(inode) >= 0 &&
