@@ -85,12 +85,12 @@ test_ranges_are_warmed_and_pinned_alone() {
 	read_file "$MNT/file"
 	assert_counter pinned_pages 512
 
-	for range in {20..25}M:4k; do
+	assert_refuses 'cannot pin 49M' pagefsctl pin --range 0:50M "$MNT/file"
+	for range in {20..25}M:256k; do
 		pagefsctl pin --range "$range" "$MNT/file"
 	done
 	assert_refuses 'has eight pinned ranges' pagefsctl pin --range 30M:4k "$MNT/file"
-	assert_counter pinned_pages 518
-	assert_refuses 'cannot pin 49M' pagefsctl pin --range 0:50M "$MNT/file"
+	assert_counter pinned_pages 896
 	assert_refuses 'not OFFSET:LENGTH' pagefsctl warm --range 5 "$MNT/file"
 	assert_refuses 'is for files' pagefsctl pin --range 0:1M "$MNT"
 	assert_eq "$STATUS" 2 "the status"
